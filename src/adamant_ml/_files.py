@@ -1,0 +1,41 @@
+"""Reading and writing whole files, with errors that name them."""
+
+import os
+from pathlib import Path
+
+from adamant_ml._errors import AdamantError, InputError
+
+PathLike = str | os.PathLike[str]
+
+
+class FileError(InputError, OSError):
+    """A file cannot be read."""
+
+
+class SaveError(AdamantError, OSError):
+    """A file cannot be written. What stood at its path is still there."""
+
+
+def read_bytes(path: PathLike, limit: int) -> bytes:
+    """The file's content, refused unread if it is longer than ``limit`` bytes."""
+    try:
+        if (size := Path(path).stat().st_size) > limit:
+            raise InputError(f"{path}: {size:,} bytes is past the limit of {limit:,}")
+        return Path(path).read_bytes()
+    except OSError as error:
+        raise FileError(f"{path}: cannot read it: {error.strerror}") from error
+
+
+def write_atomically(path: PathLike, content: bytes | memoryview) -> None:
+    """Replace the file in one step, so that a crash or a full disk leaves the old one whole."""
+    from boltons.fileutils import atomic_save
+
+    target = Path(os.path.realpath(path))
+    # A part file of its own keeps two writers of one path from mixing their bytes.
+    part = f".{target.name[:200]}.{os.urandom(4).hex()}.part"
+    try:
+        with atomic_save(str(target), part_file=part) as file:
+            file.write(content)
+    except OSError as error:
+        target.with_name(part).unlink(missing_ok=True)
+        raise SaveError(f"{path}: cannot write it: {error.strerror}") from error

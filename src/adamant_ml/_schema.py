@@ -1,0 +1,63 @@
+"""The names behind a model's numbers: features, their categories, and options."""
+
+from collections.abc import Hashable
+from typing import Any, Literal, NamedTuple
+
+MAX_FEATURES = 1024
+MAX_OPTIONS = 512
+
+Option = Hashable
+"""A str, int, float, bool or None, or a tuple of those where several columns name the option."""
+
+Category = str | int | float | bool
+
+
+class Feature(NamedTuple):
+    """One column of an environment.
+
+    The core sees a number as itself, a boolean as 0 or 1, a category as its position in ``categories``,
+    and a missing value as NaN. That form of an environment is called *coded*.
+    """
+
+    name: str
+    kind: Literal["number", "boolean", "category"] = "number"
+    categories: tuple[Category, ...] = ()
+    may_be_missing: bool = False
+
+    def decode(self, reading: float) -> Category | None:
+        """The user's value for a coded reading, or None for a missing one."""
+        if reading != reading:
+            return None
+        if self.kind == "category":
+            return self.categories[int(reading)]
+        return bool(reading) if self.kind == "boolean" else float(reading)
+
+
+class Schema(NamedTuple):
+    """The features and options of a table or a model, in the order that numbers them."""
+
+    features: tuple[Feature, ...]
+    options: tuple[Option, ...]
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return tuple(feature.name for feature in self.features)
+
+    def to_plain(self) -> dict[str, object]:
+        """The schema as JSON holds it."""
+        return {"features": [feature._asdict() for feature in self.features], "options": self.options}
+
+    @classmethod
+    def from_plain(cls, plain: dict[str, list[Any]]) -> "Schema":
+        features = (
+            Feature(**{**item, "categories": tuple(item["categories"])}) for item in plain["features"]
+        )
+        options = (tuple(option) if isinstance(option, list) else option for option in plain["options"])
+        return cls(tuple(features), tuple(options))
+
+
+def option_text(option: Option) -> str:
+    """An option as a person reads and types it: the parts of a tuple are joined by slashes."""
+    if isinstance(option, tuple):
+        return "/".join(str(part) for part in option if part is not None)
+    return str(option)
