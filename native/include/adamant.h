@@ -26,6 +26,9 @@ typedef enum adamant_status {
     ADAMANT_ERROR_BUSY          /* the last swap still has readers */
 } adamant_status;
 
+/* A constant sentence that says what a status means. */
+const char *adamant_status_text(adamant_status status);
+
 #ifdef __cplusplus
 }
 #endif
