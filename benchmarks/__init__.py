@@ -1,0 +1,1 @@
+"""Benchmarks: each times or scores the product beside its peers, in one run."""
