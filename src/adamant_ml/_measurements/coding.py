@@ -1,0 +1,121 @@
+"""Numbering: columns to coded features and options, and one schema's numbers to another's."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from adamant_ml._errors import InputError
+from adamant_ml._measurements.grouping import Floats, Indexes, group_environments
+from adamant_ml._measurements.table import Labels, Table, listed
+from adamant_ml._schema import Feature, Option, Schema, option_text
+
+LARGEST_EXACT_INTEGER = 2**53
+
+
+def in_order(values: Iterable[Any]) -> tuple[Any, ...]:
+    """The distinct values in an order that is theirs alone: None, numbers, text, tuples."""
+
+    def key(value: Any) -> tuple[int, Any]:
+        if isinstance(value, tuple):
+            return 3, tuple(map(key, value))
+        return (0, 0) if value is None else (2 if isinstance(value, str) else 1, value)
+
+    return tuple(sorted(set(values), key=key))
+
+
+def code_feature(table: Table, name: str, categorical: bool = False) -> tuple[Feature, Floats]:
+    column = table.labels(name) if categorical else table.columns[name]
+    if not isinstance(column, Labels):
+        feature = Feature(name, "boolean" if column.dtype == bool else "number")
+        readings = column.astype(np.float64, copy=False)
+    elif categorical or not (kinds := set(map(type, column.values)) - {type(None)}) <= {int, float, bool}:
+        values = [str(value) if isinstance(value, tuple) else value for value in column.values]
+        feature = Feature(name, "category", in_order(value for value in values if value is not None))
+        places = {category: place for place, category in enumerate(feature.categories)}
+        readings = column.spread((places.get(value, np.nan) for value in values), float)  # type: ignore[arg-type]
+    else:
+        feature = Feature(name, "boolean" if kinds == {bool} else "number")
+        readings = column.spread((np.nan if value is None else value for value in column.values), float)
+    lowest, highest = readings.min(), readings.max()
+    if not -LARGEST_EXACT_INTEGER < lowest <= highest < LARGEST_EXACT_INTEGER:
+        _check_readings(table, name, readings)
+    return feature._replace(may_be_missing=bool(np.isnan(lowest))), readings
+
+
+def _check_readings(table: Table, name: str, readings: Floats) -> None:
+    if (infinite := np.isinf(readings)).any():
+        raise table.fault(name, int(infinite.argmax()), "a feature cannot be infinite")
+    large = np.abs(readings) >= LARGEST_EXACT_INTEGER
+    if large.any() and len(set(table.take(large).labels(name).values)) > len(np.unique(readings[large])):
+        raise table.fault(
+            name,
+            int(large.argmax()),
+            "integers this large merge as 64-bit floats; subtract an offset, or list it in categorical",
+        )
+
+
+def code_options(table: Table, names: Sequence[str]) -> tuple[tuple[Option, ...], Indexes]:
+    """The options in order, and the number of each row's option. Several columns give tuples."""
+    parts = [table.labels(name) for name in names]
+    values: Sequence[Option]
+    values, codes = parts[0]
+    if len(parts) > 1:
+        distinct, codes = group_environments([part.codes.astype(np.float64) for part in parts])
+        values = [
+            tuple(part.values[code] for part, code in zip(parts, row, strict=True))
+            for row in distinct.astype(np.intp).tolist()
+        ]
+    options = in_order(values)
+    places = {option: place for place, option in enumerate(options)}
+    return options, np.array([places[value] for value in values], np.intp)[codes]
+
+
+def recode_environments(environments: Floats, old: Schema, new: Schema) -> tuple[Schema, Floats]:
+    """Environments in the numbering of ``new``, and ``new`` with what it lacked added at the end."""
+    if absent := [name for name in new.names if name not in old.names]:
+        raise InputError(f"the measurements lack the feature {listed(absent)}; they have {listed(old.names)}")
+    features, columns = [], []
+    for wanted in new.features:
+        place = old.names.index(wanted.name)
+        feature, readings = _recode_feature(environments[:, place], old.features[place], wanted)
+        features.append(
+            feature._replace(may_be_missing=wanted.may_be_missing or np.isnan(readings).any().item())
+        )
+        columns.append(readings)
+    options = new.options + tuple(o for o in matched(old.options, new.options) if o not in new.options)
+    return Schema(tuple(features), options), np.stack(columns, axis=1)
+
+
+def _recode_feature(readings: Floats, old: Feature, new: Feature) -> tuple[Feature, Floats]:
+    if "category" not in (old.kind, new.kind):
+        if new.kind == "boolean" and not np.isin(readings[~np.isnan(readings)], (0, 1)).all():
+            raise InputError(f"feature {new.name!r} is true or false, but these measurements have numbers")
+        return new, readings
+    distinct, codes = np.unique(readings, return_inverse=True)
+    values = [old.decode(reading) for reading in distinct.tolist()]
+    if new.kind != "category":
+        if texts := [value for value in values if isinstance(value, str)]:
+            raise InputError(
+                f"feature {new.name!r} is a {new.kind}, but these measurements have {texts[0]!r}"
+            )
+        return new, np.array(values, np.float64)[codes]
+    values = matched(values, new.categories)
+    known = {*new.categories, None}
+    categories = new.categories + in_order(value for value in values if value not in known)
+    places: dict[object, int] = {category: place for place, category in enumerate(categories)}
+    recoded = np.array([places.get(value, np.nan) for value in values], np.float64)
+    return new._replace(categories=categories), recoded[codes]
+
+
+def matched(values: Iterable[Any], known: Sequence[Any]) -> list[Any]:
+    """Each value as the known one that is written alike, if any: one file's "10" is another's 10."""
+    spellings = {_spelling(value): value for value in known} | {value: value for value in known}
+    return [
+        value if value is None else spellings.get(value, spellings.get(_spelling(value), value))
+        for value in values
+    ]
+
+
+def _spelling(value: Any) -> str:
+    return option_text(int(value) if isinstance(value, float) and value.is_integer() else value)

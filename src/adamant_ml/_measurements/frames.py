@@ -1,0 +1,108 @@
+"""Tables in memory: pandas, Polars and Arrow frames, dicts of columns and lists of dicts."""
+
+from collections.abc import Iterable, Mapping
+from decimal import Decimal
+from enum import Enum
+from itertools import chain
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+from adamant_ml._errors import InputError
+from adamant_ml._measurements.table import Column, Labels, Table, from_columns, to_labels
+from adamant_ml._schema import Category
+
+
+def as_table(source: Any) -> Table:
+    if isinstance(source, Table):
+        return source
+    if isinstance(source, Mapping):
+        return from_columns({str(name): _column(name, values) for name, values in source.items()})
+    if isinstance(source, np.ndarray) and source.dtype.names:
+        return as_table({name: source[name] for name in source.dtype.names})
+    if hasattr(source, "columns"):
+        return _from_frame(source)
+    if isinstance(source, Iterable) and not isinstance(source, str | bytes):
+        rows = list(source)
+        if all(issubclass(kind, Mapping) for kind in set(map(type, rows))):
+            names = dict.fromkeys(chain.from_iterable(rows))
+            return as_table({name: [row.get(name) for row in rows] for name in names})
+    raise _not_a_table(source)
+
+
+def _not_a_table(source: object) -> InputError:
+    return InputError(
+        "a table is a pandas or Polars frame, a dict of columns or a list of dicts, "
+        f"not this {type(source).__name__}; Measurements.read_csv reads a file"
+    )
+
+
+def _from_frame(source: Any) -> Table:
+    import narwhals as nw
+
+    try:
+        frame = nw.from_native(source)
+    except nw.exceptions.DuplicateError as error:
+        raise InputError(f"two columns have the same name: {' '.join(str(error).split())}") from error
+    except TypeError as error:
+        raise _not_a_table(source) from error
+    if isinstance(frame, nw.LazyFrame):
+        frame = frame.collect()
+    columns: dict[str, Column] = {}
+    for series in frame.iter_columns():
+        gaps = series.null_count()
+        if series.dtype.is_float() or series.dtype.is_integer() or (series.dtype == nw.Boolean and not gaps):
+            column = _column(series.name, (series.cast(nw.Float64) if gaps else series).to_numpy())
+        elif series.dtype in (nw.String, nw.Categorical, nw.Enum) and len(series):
+            values = series.drop_nulls().unique().to_list()
+            codes = series.replace_strict(
+                values, list(range(len(values))), default=len(values), return_dtype=nw.Int64
+            )
+            plain = [_plain(value) for value in values] + [None] * bool(gaps)
+            column = Labels(plain, codes.fill_null(len(values)).to_numpy().astype(np.intp, copy=False))
+        else:
+            column = _column(series.name, series.to_list())
+        columns[str(series.name)] = column
+    return from_columns(columns)
+
+
+def _column(name: object, values: Any) -> Column:
+    if isinstance(values, str | bytes | Mapping) or not isinstance(values, Iterable):
+        raise InputError(f"column {name!r} must be a sequence of values, not {type(values).__name__}")
+    if hasattr(values, "__array__"):
+        array = np.asarray(values)
+        if array.ndim != 1:
+            raise InputError(f"column {name!r} must have one dimension, not {array.ndim}")
+        if array.dtype.kind in "biuf":
+            return array
+        values = array.tolist()
+    values = values if isinstance(values, list) else list(values)
+    if set(map(type, values)) in ({float}, {float, int}, {float, type(None)}):
+        return np.array(values, np.float64)
+    try:
+        labels = to_labels(values)
+    except TypeError as error:
+        raise InputError(f"column {name!r} must hold single values: {error}") from error
+    return Labels([_plain(value) for value in labels.values], labels.codes)
+
+
+def _plain(value: Any) -> Category | None:
+    """The value as one of the types that a model file holds. What has no such type becomes its text."""
+    if isinstance(value, Enum):
+        value = value.value
+    if isinstance(value, np.generic):
+        value = value.item()
+    if isinstance(value, str):
+        return str(value) if value.strip() else None
+    if value is None or isinstance(value, bool):
+        return value
+    if isinstance(value, Integral):
+        return int(value)
+    if isinstance(value, Real | Decimal):
+        return None if value != value else float(value)
+    if isinstance(value, tuple):
+        return tuple(map(_plain, value))  # type: ignore[return-value]
+    if type(value).__name__ in ("NAType", "NaTType"):
+        return None
+    return value.decode(errors="backslashreplace") if isinstance(value, bytes) else str(value)

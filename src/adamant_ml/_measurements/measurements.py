@@ -1,0 +1,252 @@
+"""The `Measurements` class."""
+
+import csv
+import io
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from adamant_ml._errors import InputError
+from adamant_ml._files import PathLike
+from adamant_ml._measurements import section
+from adamant_ml._measurements.coding import matched, recode_environments
+from adamant_ml._measurements.frames import as_table
+from adamant_ml._measurements.grouping import (
+    UNMEASURED_FACTOR,
+    Cells,
+    Counts,
+    Floats,
+    check_size,
+    group_environments,
+    merge_cells,
+    worse_than_all,
+)
+from adamant_ml._measurements.runs import Names, tabulate
+from adamant_ml._measurements.table import listed
+from adamant_ml._schema import Category, Option, Schema
+
+
+class Measurements:
+    """What each option cost in each environment."""
+
+    def __init__(
+        self,
+        table: Any,
+        features: Names | None = None,
+        option: Names = "option",
+        cost: str | None = "cost",
+        maximize: bool = False,
+    ) -> None:
+        self._hold(*tabulate(as_table(table), features, option, cost, maximize), maximize, cost is not None)
+
+    @classmethod
+    def read_csv(cls, path: PathLike, **keywords: Any) -> Self:
+        import gzip
+        from pathlib import Path
+
+        content = Path(path).read_bytes()
+        header, *rows = csv.reader(
+            io.StringIO((gzip.decompress(content) if content[:2] == b"\x1f\x8b" else content).decode())
+        )
+        columns: dict[str, Any] = {}
+        for name, cells in zip(header, zip(*rows, strict=True), strict=True):
+            try:
+                columns[name] = np.array([cell or "nan" for cell in cells], float)
+            except ValueError:
+                columns[name] = cells
+        return cls(columns, **keywords)
+
+    @classmethod
+    def from_coded(
+        cls,
+        schema: Schema,
+        environments: ArrayLike,
+        costs: ArrayLike,
+        *,
+        counts: ArrayLike | None = None,
+        failures: ArrayLike | None = None,
+        standard_errors: ArrayLike | None = None,
+        maximize: bool = False,
+        has_costs: bool = True,
+    ) -> Self:
+        """Measurements from arrays in a schema's numbering, each as the attribute of its name holds it.
+
+        So ``costs`` are lower-is-better, and NaN where unmeasured; an infinite one is a failed run. Rows are
+        sorted, those of one environment are averaged by their counts, and those with no cost are left out.
+        """
+        environments, costs = np.asarray(environments, np.float64), np.asarray(costs, np.float64)
+        shapes = (len(costs), len(schema.features)), (len(costs), len(schema.options))
+        if (environments.shape, costs.shape) != shapes:
+            raise InputError(
+                f"environments and costs must have the shapes {shapes[0]} and {shapes[1]}, "
+                f"not {environments.shape} and {costs.shape}"
+            )
+        measured = ~np.isnan(costs)
+        kept = measured.any(axis=1)
+        if not kept.any():
+            raise InputError("the table has no runs")
+        cells = Cells(
+            costs,
+            measured * np.asarray(1 if counts is None else counts, np.int64),
+            measured * np.asarray(0 if failures is None else failures, np.int64),
+            np.where(measured, np.nan if standard_errors is None else standard_errors, np.nan),
+        )
+        distinct, rows = group_environments(list(environments[kept].T))
+        check_size(len(distinct), len(schema.options))
+        merged = merge_cells(Cells(*(array[kept] for array in cells)), rows, len(distinct))
+        return cls.__new__(cls)._hold(schema, distinct, merged, maximize, has_costs)
+
+    def _hold(
+        self, schema: Schema, environments: Floats, cells: Cells, maximize: bool, has_costs: bool
+    ) -> Self:
+        for array in (environments, *cells):
+            array.flags.writeable = False
+        self._schema, self._environments, self._cells = schema, environments, cells
+        self._maximize, self._has_costs = bool(maximize and has_costs), has_costs
+        return self
+
+    @property
+    def schema(self) -> Schema:
+        """The features, their categories and the options, in the order that numbers them."""
+        return self._schema
+
+    @property
+    def features(self) -> tuple[str, ...]:
+        return self._schema.names
+
+    @property
+    def options(self) -> tuple[Option, ...]:
+        return self._schema.options
+
+    @property
+    def environments(self) -> Floats:
+        """One sorted row for each environment: a category as its position, and a missing value as NaN."""
+        return self._environments
+
+    @property
+    def costs(self) -> Floats:
+        """Mean cost by environment and option, NaN where unmeasured. Negated under ``maximize``."""
+        return self._cells.costs
+
+    @cached_property
+    def filled_costs(self) -> Floats:
+        """`costs`, with an unmeasured cell at twice its environment's worst."""
+        filled, unmeasured = self.costs, np.isnan(self.costs)
+        if unmeasured.any():
+            worse = worse_than_all(filled, UNMEASURED_FACTOR)[:, None] if self._has_costs else 1.0
+            filled = np.where(unmeasured, worse, filled)
+            filled.flags.writeable = False
+        return filled
+
+    @property
+    def counts(self) -> Counts:
+        """The runs in each cell, failed ones included."""
+        return self._cells.counts
+
+    @property
+    def failures(self) -> Counts:
+        """The failed runs in each cell."""
+        return self._cells.failures
+
+    @property
+    def standard_errors(self) -> Floats:
+        """The standard error of each mean cost, NaN where a cell has fewer than two runs."""
+        return self._cells.standard_errors
+
+    @property
+    def maximize(self) -> bool:
+        return self._maximize
+
+    @property
+    def has_costs(self) -> bool:
+        """False for the paper's form, in which the named option costs 0 and all others 1."""
+        return self._has_costs
+
+    def __len__(self) -> int:
+        return len(self._environments)
+
+    def environment(self, row: int) -> dict[str, Category | None]:
+        """One environment in the user's own values, as `Selector.select` takes it."""
+        readings = zip(self._schema.features, self._environments[row].tolist(), strict=True)
+        return {feature.name: feature.decode(reading) for feature, reading in readings}
+
+    def subset(self, rows: Sequence[int] | NDArray[Any] | slice) -> Self:
+        """Some environments, by position or by mask, in their sorted order and with the same schema."""
+        kept = np.zeros(len(self), bool)
+        kept[rows if isinstance(rows, slice | np.ndarray) else list(rows)] = True
+        if not kept.any():
+            raise InputError("a subset needs at least one environment")
+        cells = Cells(*(array[kept] for array in self._cells))
+        empty = type(self).__new__(type(self))
+        return empty._hold(self._schema, self._environments[kept], cells, self._maximize, self._has_costs)
+
+    def recoded(self, schema: Schema) -> Self:
+        """These measurements in another schema's numbering.
+
+        Options and categories that the schema lacks are numbered after its own. Features that it lacks are
+        dropped, and environments that then become equal are averaged.
+        """
+        if schema == self._schema:
+            return self
+        schema, environments = recode_environments(self._environments, self._schema, schema)
+        places = [schema.options.index(option) for option in matched(self.options, schema.options)]
+        shape = len(self), len(schema.options)
+        cells = {name: np.zeros(shape, array.dtype) for name, array in self._cells._asdict().items()}
+        cells["costs"][:], cells["standard_errors"][:] = np.nan, np.nan
+        if not self._has_costs:
+            cells["costs"][:], cells["counts"][:] = 1.0, self.counts.max(axis=1, keepdims=True)
+        for name, array in self._cells._asdict().items():
+            cells[name][:, places] = array
+        return self.from_coded(
+            schema, environments, **cells, maximize=self._maximize, has_costs=self._has_costs
+        )
+
+    def to_bytes(self) -> bytes:
+        """The measurements section of a model file."""
+        facts = {"schema": self._schema.to_plain(), "maximize": self._maximize, "has_costs": self._has_costs}
+        return section.pack(facts, {"environments": self._environments, **self._cells._asdict()})
+
+    @classmethod
+    def from_bytes(cls, content: bytes | memoryview) -> Self:
+        try:
+            facts, arrays = section.unpack(content)
+            schema, rows = Schema.from_plain(facts["schema"]), len(arrays["environments"])
+            check_size(rows, len(schema.options))
+
+            def array(name: str, width: int, dtype: type) -> NDArray[Any]:
+                return arrays[name].reshape(rows, width).astype(dtype, order="C")
+
+            kinds = zip(Cells._fields, (np.float64, np.int64, np.int64, np.float64), strict=True)
+            cells = Cells(*(array(name, len(schema.options), dtype) for name, dtype in kinds))
+            environments = array("environments", len(schema.features), np.float64)
+            return cls.__new__(cls)._hold(schema, environments, cells, facts["maximize"], facts["has_costs"])
+        except InputError:
+            raise
+        except (ValueError, TypeError, KeyError) as error:
+            raise InputError(f"the stored measurements are damaged: {error}") from error
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self).from_bytes, (self.to_bytes(),)
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Measurements):
+            return NotImplemented
+        facts = [(runs._schema, runs._maximize, runs._has_costs) for runs in (self, other)]
+        pairs = zip((self._environments, *self._cells), (other._environments, *other._cells), strict=True)
+        return facts[0] == facts[1] and all(np.array_equal(*pair, equal_nan=True) for pair in pairs)
+
+    def __hash__(self) -> int:
+        return hash((self._schema, len(self)))
+
+    def __repr__(self) -> str:
+        facts = [f"{len(self):,} environments x {len(self.options):,} options"]
+        if self._has_costs:
+            facts.append(f"{self.counts.sum():,} runs")
+        totals = {"failed": self.failures.sum(), "cells unmeasured": np.isnan(self.costs).sum()}
+        facts += [f"{total:,} {what}" for what, total in totals.items() if total]
+        facts += ["maximizing"] * self._maximize + ["without costs"] * (not self._has_costs)
+        names = f"features {listed(self.features, 8)}; options {listed(self.options, 8)}"
+        return f"<Measurements: {', '.join(facts)}; {names}>"

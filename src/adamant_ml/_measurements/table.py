@@ -1,0 +1,116 @@
+"""Named columns of equal length: the one form that frames, dicts, rows and files are all brought to."""
+
+import difflib
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from adamant_ml._errors import InputError
+from adamant_ml._measurements.grouping import Indexes
+from adamant_ml._schema import Category
+
+
+class Labels(NamedTuple):
+    """A column as its distinct values, so that each is looked at once. None is a missing value."""
+
+    values: list[Category | None]
+    codes: Indexes
+
+    def spread(self, results: Iterable[object], dtype: type) -> NDArray[Any]:
+        """One result for each value, laid out as one for each row."""
+        return np.fromiter(results, dtype, len(self.values))[self.codes]
+
+    def first_row(self, value: object) -> int:
+        return int(np.argmax(self.codes == self.values.index(value)))  # type: ignore[arg-type]
+
+    def take(self, rows: NDArray[Any]) -> "Labels":
+        codes = self.codes[rows]
+        used = np.bincount(codes, minlength=len(self.values)) > 0
+        return Labels([self.values[i] for i in np.flatnonzero(used)], (np.cumsum(used) - 1)[codes])
+
+
+Column = NDArray[Any] | Labels
+"""An array holds booleans, integers or floats, with NaN for a missing value."""
+
+
+@dataclass(frozen=True)
+class Table:
+    columns: dict[str, Column]
+    rows: NDArray[np.integer[Any]]
+    """What an error calls each row: its line in a text file, and otherwise its position from 0."""
+    is_text: bool = False
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def fault(self, name: str, row: int, problem: str) -> InputError:
+        return InputError(f"{'line' if self.is_text else 'row'} {self.rows[row]}, column {name!r}: {problem}")
+
+    def find(self, name: object, hint: str = "") -> str:
+        """The column of that name, in any letter case if none has it exactly."""
+        name = str(name)
+        if name in self.columns:
+            return name
+        alike = [column for column in self.columns if plain_name(column) == plain_name(name)]
+        if len(alike) == 1:
+            return alike[0]
+        close = alike or difflib.get_close_matches(name, self.columns, 1)
+        advice = f"did you mean {close[0]!r}?" if close else f"the columns are {listed(self.columns)}{hint}"
+        raise InputError(f"there is no column {name!r}; {advice}")
+
+    def only(self, names: Iterable[str]) -> "Table":
+        return replace(self, columns={name: self.columns[name] for name in names})
+
+    def take(self, keep: NDArray[np.bool_]) -> "Table":
+        if keep.all():
+            return self
+        columns = {
+            name: column.take(keep) if isinstance(column, Labels) else column[keep]
+            for name, column in self.columns.items()
+        }
+        return replace(self, columns=columns, rows=self.rows[keep])
+
+    def missing(self, name: str) -> NDArray[np.bool_]:
+        column = self.columns[name]
+        if isinstance(column, Labels):
+            return column.spread((value is None for value in column.values), bool)
+        return column != column  # type: ignore[no-any-return]
+
+    def labels(self, name: str) -> Labels:
+        """The column as labels, whatever its type. Numbers that are all whole become integers."""
+        column = self.columns[name]
+        if not isinstance(column, Labels):
+            distinct, codes = np.unique(column, return_inverse=True)
+            column = Labels([None if value != value else value for value in distinct.tolist()], codes)
+        floats = [value for value in column.values if isinstance(value, float)]
+        if floats and all(value.is_integer() for value in floats):
+            return Labels([int(v) if isinstance(v, float) else v for v in column.values], column.codes)
+        return column
+
+
+def plain_name(name: str) -> str:
+    """A name without the differences that typing brings: case, and spaces for underscores."""
+    return "_".join(name.casefold().split())
+
+
+def listed(names: Iterable[object], most: int = 30) -> str:
+    shown = [repr(name) for name in names]
+    return ", ".join(shown[:most]) + (f" and {len(shown) - most:,} more" if len(shown) > most else "")
+
+
+def to_labels(values: Sequence[Any]) -> Labels:
+    """Number the values in order of appearance, as they are."""
+    places = {value: place for place, value in enumerate(dict.fromkeys(values))}
+    return Labels(list(places), np.fromiter(map(places.__getitem__, values), np.intp, len(values)))
+
+
+def from_columns(columns: Mapping[str, Column]) -> Table:
+    lengths = {name: len(c.codes if isinstance(c, Labels) else c) for name, c in columns.items()}
+    longest = max(lengths, key=lengths.__getitem__, default="")
+    for name, length in lengths.items():
+        if length != lengths[longest]:
+            raise InputError(f"column {name!r} has {length} values, but {longest!r} has {lengths[longest]}")
+    return Table(dict(columns), np.arange(lengths.get(longest, 0)))
