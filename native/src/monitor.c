@@ -1,0 +1,299 @@
+/* The drift monitor's rules.
+ *
+ * Outcomes and costs both feed Shiryaev-Roberts statistics. For each size of change,
+ *
+ *     odds = (odds + share) * ratio
+ *
+ * where `ratio` is how much likelier the sample is after such a change than before it. That sums the likelihood
+ * ratios of every sample at which the change could have begun. In calm a ratio averages at most 1, so the total
+ * grows by at most 1 a sample, and takes N samples or more on average to reach N.
+ */
+#include "adamant_monitor.h"
+
+#include <math.h>
+#include <string.h>
+
+#define SIZES ADAMANT_MONITOR_SIZES
+#define WARM_UP ADAMANT_MONITOR_WARM_UP
+
+/* How the false alarms are shared among the sizes of change, from the smallest to the largest. */
+static const double SHARE[SIZES] = {0.1, 0.2, 0.55, 0.15};
+
+/* The odds at which a warning begins and ends, as parts of those of a drift. The gap stops flapping. */
+#define WARNING_BEGINS 0.04
+#define WARNING_ENDS 0.01
+
+static inline double smaller(double a, double b) { return a < b ? a : b; }
+static inline double larger(double a, double b) { return a > b ? a : b; }
+static inline double clip(double value, double limit) { return smaller(larger(value, -limit), limit); }
+static inline double total(const double terms[SIZES]) { return (terms[0] + terms[2]) + (terms[1] + terms[3]); }
+
+/* Take one sample's ratios, and return the odds of a change of any size. */
+static inline double weigh(adamant_evidence *restrict evidence, const double ratio[restrict SIZES]) {
+    for (int size = 0; size < SIZES; size++) {
+        double prior = evidence->odds[size] + SHARE[size];
+        evidence->odds[size] = prior * ratio[size];
+        evidence->aged[size] = (evidence->aged[size] + prior) * ratio[size];
+    }
+    return total(evidence->odds);
+}
+
+/* Samples since the change, the latest included: the mean over all its starts, weighted by their odds. */
+static double age(const adamant_evidence *evidence) { return total(evidence->aged) / total(evidence->odds); }
+
+static inline uint64_t warns(uint64_t warned, double odds, double threshold) {
+    return odds > threshold * (warned ? WARNING_ENDS : WARNING_BEGINS);
+}
+
+static inline void count_sample(adamant_monitor *monitor) { monitor->samples += monitor->samples < INT64_MAX; }
+
+static inline void settle(adamant_monitor *monitor) {
+    monitor->level = monitor->errors.warned | monitor->costs.warned;
+}
+
+static void report_drift(adamant_monitor *monitor, double samples_ago) {
+    uint64_t back = (uint64_t)smaller(larger(samples_ago + 0.5, 1.0), 0x1p62);
+    monitor->drift_start = back < monitor->samples ? (int64_t)(monitor->samples - back) : 0;
+    adamant_monitor_reset(monitor);
+    monitor->level = ADAMANT_LEVEL_DRIFT;
+}
+
+/* ---- Outcomes, by the sequential rule ---- */
+
+/* A change turns the angle asin(sqrt(rate)) by 0.04, 0.11, 0.24 or 0.55. On that scale a step is equally hard to
+ * see at every rate, and the likelihood ratio of an outcome that had chance p is
+ *
+ *     (cos(step) +- sin(step) * sqrt((1 - p) / p))^2,    with + where the change favours the outcome. */
+static const double STEP_COS[SIZES] = {0.9992001066609779, 0.9939560979566968, 0.9713379748520297,
+                                       0.8525245220595057};
+static const double STEP_SIN[SIZES] = {0.03998933418663416, 0.10977830083717481, 0.23770262642713458,
+                                       0.5226872289306592};
+
+/* Imagined counts of right answers and mistakes, after a right answer and after a mistake. Until the stream shows
+ * otherwise, mistakes are taken to come in bursts. */
+static const double PRIOR[2][2] = {{1.0, 0.1}, {2.0, 1.0}};
+
+#define MOST_HELD 62        /* the outcomes kept out of the baseline: with the one before them, they fit a word */
+#define MOST_COUNTED 0x1p32 /* counts are halved here, long before adding 1 would be lost to rounding */
+#define OVERSHOOT 0.7       /* the odds leap past a threshold, so a lower one gives the promised spacing */
+
+/* The baseline learns each outcome late, or the first samples of a change would pass for normal. */
+static inline void learn_outcome(adamant_monitor *monitor, unsigned error) {
+    double(*counts)[2] = monitor->errors.counts;
+    double counted = (counts[0][0] + counts[0][1]) + (counts[1][0] + counts[1][1]);
+    uint64_t recent = monitor->errors.recent = monitor->errors.recent << 1 | error;
+    uint64_t held = monitor->errors.held;
+    if (held < MOST_HELD && 8.0 * (double)(held + 1) < counted) {
+        monitor->errors.held++;
+        return;
+    }
+    counts[recent >> (held + 1) & 1][recent >> held & 1] += 1.0;
+    if (counted > MOST_COUNTED)
+        for (int cell = 0; cell < 4; cell++) counts[cell / 2][cell % 2] = floor(counts[cell / 2][cell % 2] / 2);
+}
+
+static inline void take_sequential(adamant_monitor *monitor, unsigned error) {
+    /* The chance of an outcome is taken given the one before, so that bursts are part of what is normal. */
+    unsigned before = monitor->errors.recent & 1;
+    const double *counts = monitor->errors.counts[before];
+    double surprise = sqrt((counts[!error] + PRIOR[before][!error]) / (counts[error] + PRIOR[before][error]));
+    double turn = (2.0 * error - 1.0) * surprise, up[SIZES], down[SIZES];
+    for (int size = 0; size < SIZES; size++) {
+        /* x + |x| is twice x or 0, with no branch: a step past a rate of 0 or 1 rules the outcome out. */
+        double rise = STEP_COS[size] + STEP_SIN[size] * turn, fall = STEP_COS[size] - STEP_SIN[size] * turn;
+        up[size] = 0.5 * rise * (rise + fabs(rise));
+        down[size] = 0.5 * fall * (fall + fabs(fall));
+    }
+    double rise = weigh(&monitor->errors.rise, up), fall = weigh(&monitor->errors.fall, down);
+    double threshold = OVERSHOOT * monitor->false_alarm_every;
+
+    /* A lone error is never a drift: the one before it must also lie within the change. */
+    uint64_t since_error = monitor->errors.since_error;
+    if (rise > threshold && error && since_error && (double)since_error < age(&monitor->errors.rise)) {
+        report_drift(monitor, age(&monitor->errors.rise));
+        return;
+    }
+    monitor->errors.since_error = error ? 1 : since_error + (since_error != 0);
+    monitor->errors.warned = warns(monitor->errors.warned, rise, threshold);
+    learn_outcome(monitor, error);
+    /* Fewer mistakes are no drift, but a baseline that stayed high would hide the next rise. */
+    if (fall > threshold) memset(&monitor->errors, 0, sizeof monitor->errors);
+    settle(monitor);
+}
+
+/* ---- Outcomes, by DDM ---- */
+
+#define DDM_WARM_UP 30
+#define DDM_WARNING 2.0
+#define DDM_DRIFT 3.0
+
+/* With the error rate p and s = sqrt(p (1 - p) / n), compare p + s with the p and s at which it was least. The
+ * comparisons are strict and the mean is incremental, as in river, so that ties fall the same way. */
+static inline void take_ddm(adamant_monitor *monitor, unsigned error) {
+    double count = monitor->ddm.count += 1.0;
+    double rate = monitor->ddm.rate += (1.0 / count) * (error - monitor->ddm.rate);
+    double deviation = sqrt(rate * (1.0 - rate) / count), bound = rate + deviation;
+    if (count > DDM_WARM_UP) {
+        if (count == DDM_WARM_UP + 1 || bound <= monitor->ddm.least_rate + monitor->ddm.least_deviation) {
+            monitor->ddm.least_rate = rate;
+            monitor->ddm.least_deviation = deviation;
+        }
+        if (bound > monitor->ddm.least_rate + DDM_DRIFT * monitor->ddm.least_deviation) {
+            report_drift(monitor, monitor->ddm.warned_for + 1.0);
+            return;
+        }
+        monitor->errors.warned = bound > monitor->ddm.least_rate + DDM_WARNING * monitor->ddm.least_deviation;
+        monitor->ddm.warned_for = monitor->errors.warned ? monitor->ddm.warned_for + 1.0 : 0.0;
+    }
+    settle(monitor);
+}
+
+static inline void take_outcome(adamant_monitor *monitor, unsigned error) {
+    count_sample(monitor);
+    if (monitor->rule == ADAMANT_RULE_DDM) take_ddm(monitor, error);
+    else take_sequential(monitor, error);
+}
+
+/* ---- Costs ---- */
+
+/* A cost's ratio is 1 +- stake * score, where the score is its gap's distance from the usual one, in spreads,
+ * clipped. That averages 1 whatever the shape of the noise, and no one cost can even double the odds. */
+static const double STAKE[SIZES] = {0.03, 0.08, 0.18, 0.31};
+#define MOST_SCORE 3.0
+#define SLACK 0.05         /* taken off each score, to cover the error in the usual gap */
+#define LEAST_SPREAD 0.02  /* so that a trifling gap is not a drift merely because costs are exact */
+#define LEAST_TOLERANCE 0.02
+#define MOST_CORRELATION 0.95
+#define CENTRE_MEMORY 65536 /* samples */
+#define SPREAD_MEMORY 1024
+#define MEDIAN_TO_SPREAD 1.48 /* a normal's standard deviation over its median and its mean absolute deviation */
+#define MEAN_TO_SPREAD 1.25
+
+/* Near log(observed / expected) for a small gap, but within +-2, and defined for costs of any sign. */
+static double relative_gap(double observed, double expected) {
+    if (isinf(observed)) return copysign(2.0, observed);
+    double size = 0.5 * fabs(observed) + 0.5 * fabs(expected);
+    return size > 0 ? clip(observed / size - expected / size, 2.0) : 0.0;
+}
+
+static double median(double values[WARM_UP]) {
+    for (int sorted = 1; sorted < WARM_UP; sorted++) {
+        double value = values[sorted];
+        int place = sorted;
+        for (; place > 0 && values[place - 1] > value; place--) values[place] = values[place - 1];
+        values[place] = value;
+    }
+    return values[WARM_UP / 2];
+}
+
+static void end_warm_up(adamant_monitor *monitor) {
+    double *first = monitor->costs.first, centre = monitor->costs.centre = median(first);
+    for (int sample = 0; sample < WARM_UP; sample++) first[sample] = fabs(first[sample] - centre);
+    monitor->costs.spread = larger(MEDIAN_TO_SPREAD * median(first), LEAST_SPREAD);
+}
+
+/* The gap that counts as none. Until a drift it must be near 0, though skewed noise puts the typical cost below
+ * the mean one, by about half the variance. After a drift it is whatever the stream has settled on. */
+static double usual_gap(const adamant_monitor *monitor) {
+    double spread = monitor->costs.spread, tolerance = LEAST_TOLERANCE + spread * (0.25 + spread);
+    return monitor->costs.displaced ? monitor->costs.centre : clip(monitor->costs.centre, tolerance);
+}
+
+/* Running estimates, each moved by a clipped step so that an outlier counts for little. */
+static void learn_gap(adamant_monitor *monitor, double gap) {
+    double count = (double)monitor->costs.count, spread = monitor->costs.spread;
+    double rate = 1.0 / smaller(count, SPREAD_MEMORY);
+    double deviation = clip(gap - monitor->costs.centre, MOST_SCORE * spread), score = deviation / spread;
+    monitor->costs.centre += deviation / smaller(0.5 * count, CENTRE_MEMORY);
+    spread += 2.0 * rate * (MEAN_TO_SPREAD * fabs(deviation) - spread);
+    monitor->costs.spread = larger(spread, LEAST_SPREAD);
+    monitor->costs.covariance += rate * (score * monitor->costs.previous - monitor->costs.covariance);
+    monitor->costs.variance += rate * (score * score + SLACK - monitor->costs.variance);
+    monitor->costs.previous = score;
+}
+
+static void take_gap(adamant_monitor *monitor, double gap) {
+    /* What the last cost foretold of this one is no news: queues make costs run high or low for a while. */
+    double correlation = monitor->costs.covariance / larger(monitor->costs.variance, SLACK);
+    double foretold = smaller(larger(correlation, 0.0), MOST_CORRELATION) * monitor->costs.previous;
+    double usual = usual_gap(monitor), up[SIZES], down[SIZES];
+    double score = clip((gap - usual) / monitor->costs.spread - foretold, MOST_SCORE);
+    for (int size = 0; size < SIZES; size++) {
+        up[size] = 1.0 + STAKE[size] * (score - SLACK);
+        down[size] = 1.0 - STAKE[size] * (score + SLACK);
+    }
+    double rise = weigh(&monitor->costs.rise, up), fall = weigh(&monitor->costs.fall, down);
+    /* A known gap that narrows may be closing, which is no drift. If some of it stays, it is found afresh. */
+    int narrows = monitor->costs.displaced && (rise > fall) == (usual < 0);
+    if (rise + fall <= monitor->false_alarm_every) {
+        monitor->costs.warned = !narrows && warns(monitor->costs.warned, rise + fall, monitor->false_alarm_every);
+        learn_gap(monitor, gap);
+    } else if (narrows) {
+        memset(&monitor->costs, 0, sizeof monitor->costs);
+    } else {
+        /* A gap that was there all through the warm-up began with it. */
+        double samples_ago = age(rise > fall ? &monitor->costs.rise : &monitor->costs.fall);
+        int from_the_first = usual != monitor->costs.centre && samples_ago + 2 * WARM_UP > monitor->costs.count;
+        report_drift(monitor, from_the_first ? (double)monitor->costs.count : samples_ago);
+        monitor->costs.displaced = 1;
+        return;
+    }
+    settle(monitor);
+}
+
+/* ---- The interface ---- */
+
+adamant_status adamant_monitor_init(adamant_monitor *monitor, adamant_rule rule, double false_alarm_every) {
+    if (!monitor || (rule != ADAMANT_RULE_SEQUENTIAL && rule != ADAMANT_RULE_DDM) ||
+        !(false_alarm_every >= ADAMANT_FALSE_ALARM_EVERY_MIN && false_alarm_every <= ADAMANT_FALSE_ALARM_EVERY_MAX))
+        return ADAMANT_ERROR_ARGUMENT;
+    *monitor = (adamant_monitor){.drift_start = -1, .rule = rule, .false_alarm_every = false_alarm_every};
+    return ADAMANT_OK;
+}
+
+adamant_status adamant_monitor_update(adamant_monitor *monitor, int error) {
+    if (!monitor || (unsigned)error > 1) return ADAMANT_ERROR_ARGUMENT;
+    take_outcome(monitor, (unsigned)error);
+    return ADAMANT_OK;
+}
+
+adamant_status adamant_monitor_update_many(adamant_monitor *monitor, const uint8_t *errors, size_t count,
+                                           uint8_t *levels) {
+    if (!monitor || (count && (!errors || !levels))) return ADAMANT_ERROR_ARGUMENT;
+    uint8_t bits = 0;
+    for (size_t sample = 0; sample < count; sample++) bits |= errors[sample];
+    if (bits > 1) return ADAMANT_ERROR_ARGUMENT;
+    for (size_t sample = 0; sample < count; sample++) {
+        take_outcome(monitor, errors[sample] & 1);
+        levels[sample] = (uint8_t)monitor->level;
+    }
+    return ADAMANT_OK;
+}
+
+adamant_status adamant_monitor_update_cost(adamant_monitor *monitor, double observed, double expected) {
+    if (!monitor) return ADAMANT_ERROR_ARGUMENT;
+    if (isnan(observed) || !isfinite(expected)) return ADAMANT_ERROR_READING;
+    double gap = relative_gap(observed, expected);
+    count_sample(monitor);
+    monitor->costs.count += monitor->costs.count < INT64_MAX;
+    if (monitor->costs.count > WARM_UP) {
+        take_gap(monitor, gap);
+        return ADAMANT_OK;
+    }
+    monitor->costs.first[monitor->costs.count - 1] = gap;
+    if (monitor->costs.count == WARM_UP) end_warm_up(monitor);
+    settle(monitor);
+    return ADAMANT_OK;
+}
+
+adamant_level adamant_monitor_level(const adamant_monitor *monitor) {
+    return monitor ? (adamant_level)monitor->level : ADAMANT_LEVEL_NORMAL;
+}
+
+void adamant_monitor_reset(adamant_monitor *monitor) {
+    if (!monitor) return;
+    monitor->level = ADAMANT_LEVEL_NORMAL;
+    memset(&monitor->errors, 0, sizeof monitor->errors);
+    memset(&monitor->ddm, 0, sizeof monitor->ddm);
+    memset(&monitor->costs, 0, sizeof monitor->costs);
+}
