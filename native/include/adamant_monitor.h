@@ -34,13 +34,13 @@ typedef enum adamant_rule {
 #define ADAMANT_FALSE_ALARM_EVERY 100000   /* the default number of calm samples between false alarms */
 #define ADAMANT_FALSE_ALARM_EVERY_MIN 100
 #define ADAMANT_FALSE_ALARM_EVERY_MAX 1000000000000000
-#define ADAMANT_MONITOR_BYTES 608 /* the size of a saved monitor */
+#define ADAMANT_MONITOR_BYTES 760 /* the size of a saved monitor */
 #define ADAMANT_MONITOR_SIZES 4   /* how many sizes of change are tested in each direction */
 #define ADAMANT_MONITOR_WARM_UP 15 /* the costs that are read to learn their spread, before any is tested */
 
 /* Private to the monitor: the evidence for a change in one direction. */
 typedef struct adamant_evidence {
-    double odds[ADAMANT_MONITOR_SIZES], aged[ADAMANT_MONITOR_SIZES];
+    double odds[ADAMANT_MONITOR_SIZES], best[ADAMANT_MONITOR_SIZES], age[ADAMANT_MONITOR_SIZES];
 } adamant_evidence;
 
 /* Read the first four members freely. The rest are private. */
@@ -52,7 +52,7 @@ typedef struct adamant_monitor {
 
     uint64_t level;
     struct {
-        uint64_t warned, recent, held, since_error;
+        uint64_t warned, recent, held, since_error, settling;
         double counts[2][2];
         adamant_evidence rise, fall;
     } errors;
@@ -61,7 +61,8 @@ typedef struct adamant_monitor {
     } ddm;
     struct {
         uint64_t warned, count, displaced;
-        double centre, spread, previous, covariance, variance, first[ADAMANT_MONITOR_WARM_UP];
+        double centre, spread, previous, covariance, variance, mean, mean_square;
+        double first[ADAMANT_MONITOR_WARM_UP];
         adamant_evidence rise, fall;
     } costs;
 } adamant_monitor;

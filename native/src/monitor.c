@@ -20,8 +20,8 @@
 static const double SHARE[SIZES] = {0.1, 0.2, 0.55, 0.15};
 
 /* The odds at which a warning begins and ends, as parts of those of a drift. The gap stops flapping. */
-#define WARNING_BEGINS 0.04
-#define WARNING_ENDS 0.01
+#define WARNING_BEGINS 0.08
+#define WARNING_ENDS 0.03
 
 static inline double smaller(double a, double b) { return a < b ? a : b; }
 static inline double larger(double a, double b) { return a > b ? a : b; }
@@ -30,16 +30,27 @@ static inline double total(const double terms[SIZES]) { return (terms[0] + terms
 
 /* Take one sample's ratios, and return the odds of a change of any size. */
 static inline double weigh(adamant_evidence *restrict evidence, const double ratio[restrict SIZES]) {
-    for (int size = 0; size < SIZES; size++) {
-        double prior = evidence->odds[size] + SHARE[size];
-        evidence->odds[size] = prior * ratio[size];
-        evidence->aged[size] = (evidence->aged[size] + prior) * ratio[size];
-    }
+    for (int size = 0; size < SIZES; size++)
+        evidence->odds[size] = (evidence->odds[size] + SHARE[size]) * ratio[size];
     return total(evidence->odds);
 }
 
-/* Samples since the change, the latest included: the mean over all its starts, weighted by their odds. */
-static double age(const adamant_evidence *evidence) { return total(evidence->aged) / total(evidence->odds); }
+/* Follow the likeliest start of a change of each size: its likelihood ratio, and the samples since. */
+static inline void date(adamant_evidence *restrict evidence, const double ratio[restrict SIZES]) {
+    for (int size = 0; size < SIZES; size++) {
+        double best = evidence->best[size], age = evidence->age[size];
+        evidence->age[size] = (best > 1.0 ? age : 0.0) + 1.0;
+        evidence->best[size] = larger(best, 1.0) * ratio[size];
+    }
+}
+
+/* Samples since the likeliest start of all, the latest included. */
+static double age(const adamant_evidence *evidence) {
+    int likeliest = 0;
+    for (int size = 1; size < SIZES; size++)
+        if (evidence->best[size] > evidence->best[likeliest]) likeliest = size;
+    return evidence->age[likeliest];
+}
 
 static inline uint64_t warns(uint64_t warned, double odds, double threshold) {
     return odds > threshold * (warned ? WARNING_ENDS : WARNING_BEGINS);
@@ -52,7 +63,7 @@ static inline void settle(adamant_monitor *monitor) {
 }
 
 static void report_drift(adamant_monitor *monitor, double samples_ago) {
-    uint64_t back = (uint64_t)smaller(larger(samples_ago + 0.5, 1.0), 0x1p62);
+    uint64_t back = (uint64_t)smaller(samples_ago, 0x1p62);
     monitor->drift_start = back < monitor->samples ? (int64_t)(monitor->samples - back) : 0;
     adamant_monitor_reset(monitor);
     monitor->level = ADAMANT_LEVEL_DRIFT;
@@ -71,11 +82,26 @@ static const double STEP_SIN[SIZES] = {0.03998933418663416, 0.10977830083717481,
 
 /* Imagined counts of right answers and mistakes, after a right answer and after a mistake. Until the stream shows
  * otherwise, mistakes are taken to come in bursts. */
-static const double PRIOR[2][2] = {{1.0, 0.1}, {2.0, 1.0}};
+static const double PRIOR[2][2] = {{1.0, 0.1}, {2.0, 2.5}};
 
 #define MOST_HELD 62        /* the outcomes kept out of the baseline: with the one before them, they fit a word */
 #define MOST_COUNTED 0x1p32 /* counts are halved here, long before adding 1 would be lost to rounding */
-#define OVERSHOOT 0.7       /* the odds leap past a threshold, so a lower one gives the promised spacing */
+#define SETTLING_STEP 256
+#define SETTLING (4 * SETTLING_STEP)
+
+static void halve_counts(adamant_monitor *monitor) {
+    for (int before = 0; before < 2; before++)
+        for (int error = 0; error < 2; error++) monitor->errors.counts[before][error] *= 0.5;
+}
+
+/* A gradual drift goes on after it is reported. For a while the baseline has a short memory and the evidence for
+ * small rises is dropped, so that only a fresh jump is reported again. */
+static void follow_drift(adamant_monitor *monitor) {
+    if (--monitor->errors.settling % SETTLING_STEP) return;
+    halve_counts(monitor);
+    for (int size = 0; size < SIZES / 2; size++)
+        monitor->errors.rise.odds[size] = monitor->errors.rise.best[size] = 0.0;
+}
 
 /* The baseline learns each outcome late, or the first samples of a change would pass for normal. */
 static inline void learn_outcome(adamant_monitor *monitor, unsigned error) {
@@ -88,8 +114,7 @@ static inline void learn_outcome(adamant_monitor *monitor, unsigned error) {
         return;
     }
     counts[recent >> (held + 1) & 1][recent >> held & 1] += 1.0;
-    if (counted > MOST_COUNTED)
-        for (int cell = 0; cell < 4; cell++) counts[cell / 2][cell % 2] = floor(counts[cell / 2][cell % 2] / 2);
+    if (counted > MOST_COUNTED) halve_counts(monitor);
 }
 
 static inline void take_sequential(adamant_monitor *monitor, unsigned error) {
@@ -105,17 +130,20 @@ static inline void take_sequential(adamant_monitor *monitor, unsigned error) {
         down[size] = 0.5 * fall * (fall + fabs(fall));
     }
     double rise = weigh(&monitor->errors.rise, up), fall = weigh(&monitor->errors.fall, down);
-    double threshold = OVERSHOOT * monitor->false_alarm_every;
+    double threshold = monitor->false_alarm_every;
+    date(&monitor->errors.rise, up);
 
     /* A lone error is never a drift: the one before it must also lie within the change. */
     uint64_t since_error = monitor->errors.since_error;
     if (rise > threshold && error && since_error && (double)since_error < age(&monitor->errors.rise)) {
         report_drift(monitor, age(&monitor->errors.rise));
+        monitor->errors.settling = SETTLING;
         return;
     }
     monitor->errors.since_error = error ? 1 : since_error + (since_error != 0);
     monitor->errors.warned = warns(monitor->errors.warned, rise, threshold);
     learn_outcome(monitor, error);
+    if (monitor->errors.settling) follow_drift(monitor);
     /* Fewer mistakes are no drift, but a baseline that stayed high would hide the next rise. */
     if (fall > threshold) memset(&monitor->errors, 0, sizeof monitor->errors);
     settle(monitor);
@@ -166,8 +194,11 @@ static const double STAKE[SIZES] = {0.03, 0.08, 0.18, 0.31};
 #define MOST_CORRELATION 0.95
 #define CENTRE_MEMORY 65536 /* samples */
 #define SPREAD_MEMORY 1024
-#define MEDIAN_TO_SPREAD 1.48 /* a normal's standard deviation over its median and its mean absolute deviation */
-#define MEAN_TO_SPREAD 1.25
+#define MOST_EXCESS 10.0    /* a cost counts toward the mean as at most this many times the expected one */
+#define TRACE 1e-12 /* keeps running means from fading into denormals, which are slow */
+#define MEAN_TO_SPREAD 1.25 /* a normal's standard deviation over its mean absolute deviation */
+#define WARM_UP_OUTLIERS 2  /* the widest gaps of the warm-up are left out of the first spread... */
+#define TRIMMED_TO_SPREAD 1.6 /* ...which this makes up for */
 
 /* Near log(observed / expected) for a small gap, but within +-2, and defined for costs of any sign. */
 static double relative_gap(double observed, double expected) {
@@ -176,27 +207,45 @@ static double relative_gap(double observed, double expected) {
     return size > 0 ? clip(observed / size - expected / size, 2.0) : 0.0;
 }
 
-static double median(double values[WARM_UP]) {
+static void sort(double values[WARM_UP]) {
     for (int sorted = 1; sorted < WARM_UP; sorted++) {
         double value = values[sorted];
         int place = sorted;
         for (; place > 0 && values[place - 1] > value; place--) values[place] = values[place - 1];
         values[place] = value;
     }
-    return values[WARM_UP / 2];
 }
 
 static void end_warm_up(adamant_monitor *monitor) {
-    double *first = monitor->costs.first, centre = monitor->costs.centre = median(first);
-    for (int sample = 0; sample < WARM_UP; sample++) first[sample] = fabs(first[sample] - centre);
-    monitor->costs.spread = larger(MEDIAN_TO_SPREAD * median(first), LEAST_SPREAD);
+    double *first = monitor->costs.first, sum = 0.0;
+    sort(first);
+    monitor->costs.centre = first[WARM_UP / 2];
+    for (int sample = 0; sample < WARM_UP; sample++) first[sample] = fabs(first[sample] - monitor->costs.centre);
+    sort(first);
+    for (int sample = 0; sample < WARM_UP - WARM_UP_OUTLIERS; sample++) sum += first[sample];
+    monitor->costs.spread = larger(TRIMMED_TO_SPREAD * sum / (WARM_UP - WARM_UP_OUTLIERS), LEAST_SPREAD);
+    /* Until the stream shows otherwise, each cost is taken to resemble the last. */
+    monitor->costs.covariance = monitor->costs.variance = 1.0;
 }
 
-/* The gap that counts as none. Until a drift it must be near 0, though skewed noise puts the typical cost below
- * the mean one, by about half the variance. After a drift it is whatever the stream has settled on. */
+/* The plain mean of observed / expected - 1, and of its square. */
+static void learn_mean(adamant_monitor *monitor, double gap) {
+    double excess = smaller(2.0 * gap / larger(2.0 - gap, 1.0 / MOST_EXCESS), MOST_EXCESS);
+    double rate = 1.0 / smaller((double)monitor->costs.count, CENTRE_MEMORY);
+    monitor->costs.mean += rate * (excess - monitor->costs.mean);
+    monitor->costs.mean_square += rate * (excess * excess - monitor->costs.mean_square);
+}
+
+/* The gap that counts as none. After a drift it is whatever the stream has settled on, and until then it must be
+ * near 0. But where most runs are quick and a few are slow, the typical cost lies below a correct mean, so a
+ * typical cost below the expected one is a gap only once the mean is surely below it too. */
 static double usual_gap(const adamant_monitor *monitor) {
-    double spread = monitor->costs.spread, tolerance = LEAST_TOLERANCE + spread * (0.25 + spread);
-    return monitor->costs.displaced ? monitor->costs.centre : clip(monitor->costs.centre, tolerance);
+    double centre = monitor->costs.centre, tolerance = LEAST_TOLERANCE + 0.25 * monitor->costs.spread;
+    if (monitor->costs.displaced) return centre;
+    if (centre >= -tolerance) return smaller(centre, tolerance);
+    double mean = monitor->costs.mean, count = smaller((double)monitor->costs.count, CENTRE_MEMORY);
+    double doubt = 4.0 * sqrt(larger(monitor->costs.mean_square - mean * mean, 0.0) / count);
+    return mean + doubt < -tolerance ? -tolerance : centre;
 }
 
 /* Running estimates, each moved by a clipped step so that an outlier counts for little. */
@@ -207,7 +256,7 @@ static void learn_gap(adamant_monitor *monitor, double gap) {
     monitor->costs.centre += deviation / smaller(0.5 * count, CENTRE_MEMORY);
     spread += 2.0 * rate * (MEAN_TO_SPREAD * fabs(deviation) - spread);
     monitor->costs.spread = larger(spread, LEAST_SPREAD);
-    monitor->costs.covariance += rate * (score * monitor->costs.previous - monitor->costs.covariance);
+    monitor->costs.covariance += rate * (score * monitor->costs.previous + TRACE - monitor->costs.covariance);
     monitor->costs.variance += rate * (score * score + SLACK - monitor->costs.variance);
     monitor->costs.previous = score;
 }
@@ -223,6 +272,8 @@ static void take_gap(adamant_monitor *monitor, double gap) {
         down[size] = 1.0 - STAKE[size] * (score + SLACK);
     }
     double rise = weigh(&monitor->costs.rise, up), fall = weigh(&monitor->costs.fall, down);
+    date(&monitor->costs.rise, up);
+    date(&monitor->costs.fall, down);
     /* A known gap that narrows may be closing, which is no drift. If some of it stays, it is found afresh. */
     int narrows = monitor->costs.displaced && (rise > fall) == (usual < 0);
     if (rise + fall <= monitor->false_alarm_every) {
@@ -273,9 +324,10 @@ adamant_status adamant_monitor_update_many(adamant_monitor *monitor, const uint8
 adamant_status adamant_monitor_update_cost(adamant_monitor *monitor, double observed, double expected) {
     if (!monitor) return ADAMANT_ERROR_ARGUMENT;
     if (isnan(observed) || !isfinite(expected)) return ADAMANT_ERROR_READING;
-    double gap = relative_gap(observed, expected);
+    double gap = relative_gap(observed, expected) + TRACE;
     count_sample(monitor);
     monitor->costs.count += monitor->costs.count < INT64_MAX;
+    learn_mean(monitor, gap);
     if (monitor->costs.count > WARM_UP) {
         take_gap(monitor, gap);
         return ADAMANT_OK;
