@@ -86,6 +86,7 @@ static const double PRIOR[2][2] = {{1.0, 0.1}, {2.0, 2.5}};
 
 #define MOST_HELD 62        /* the outcomes kept out of the baseline: with the one before them, they fit a word */
 #define MOST_COUNTED 0x1p32 /* counts are halved here, long before adding 1 would be lost to rounding */
+#define MARGIN 1.25 /* on the threshold, because the baseline is only an estimate */
 #define SETTLING_STEP 256
 #define SETTLING (4 * SETTLING_STEP)
 
@@ -130,7 +131,7 @@ static inline void take_sequential(adamant_monitor *monitor, unsigned error) {
         down[size] = 0.5 * fall * (fall + fabs(fall));
     }
     double rise = weigh(&monitor->errors.rise, up), fall = weigh(&monitor->errors.fall, down);
-    double threshold = monitor->false_alarm_every;
+    double threshold = MARGIN * monitor->false_alarm_every;
     date(&monitor->errors.rise, up);
 
     /* A lone error is never a drift: the one before it must also lie within the change. */
