@@ -1,0 +1,1 @@
+"""What fitting found, and how it is shown."""

@@ -1,0 +1,91 @@
+"""What fitting found, as the model file's report section holds it.
+
+Options are positions in the schema's options, and rows are positions in the model's measurements. Costs are
+those of `Measurements.filled_costs`, so lower is better under ``maximize`` too. None stands for a figure that
+the table cannot give, such as any cross-validated one where there is a single environment.
+"""
+
+import json
+from dataclasses import asdict, dataclass
+from typing import Self
+
+SAFE = "safe"
+"""The name of the candidate that gives the safe option in every unknown environment."""
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """One fallback, judged on environments that it was not trained on."""
+
+    name: str
+    """A name that ``fallback=`` takes, or `SAFE`."""
+    correct: int
+    """Picks with the lowest cost, out of ``total``."""
+    total: int
+    """Cross-validated environments in which the options differ."""
+    mean_cost: float | None
+    gap_closed: float | None
+    """(safe option - this) / (safe option - best pick everywhere); None if the safe option is always best."""
+    gap_error: float | None
+    """The standard error of ``gap_closed``."""
+    latency_us: float
+    """The mean time of a query for an unknown environment, inside the C core."""
+    p99_us: float
+    size_bytes: int
+    meets_deadline: bool
+
+    @property
+    def accuracy(self) -> float | None:
+        """The share of correct picks, from 0 to 1."""
+        return self.correct / self.total if self.total else None
+
+
+@dataclass(frozen=True)
+class Facts:
+    """The settings of one fit, and what came of it."""
+
+    known: str
+    fallback: str
+    objective: str
+    deadline_us: float | None
+    tolerance: dict[str, float]
+    safe_was_named: bool
+    seed: int
+
+    safe: int
+    hidden_nodes: int | None
+    """Of the known network: 0 if it needs no hidden layer, and None if the index answers alone."""
+    pinned_rows: int
+    """Known environments that the index answers in the network's place."""
+
+    candidates: list[Candidate]
+    chosen: str
+    """The name of the candidate that is the model's fallback."""
+    reason: str
+    """Why it was chosen, as a sentence."""
+    guarded: list[int]
+    """Options that the fallback refuses near environments where they collapsed."""
+    importance: list[float]
+    """Each feature's share in telling which option wins. They sum to 1, or are all 0 if none helps."""
+
+    folds: int
+    rows: list[int]
+    """The environments that were cross-validated: all, or a sample of a large table, or none."""
+    picks: list[int]
+    """For each of ``rows``, what the chosen candidate picked when that environment was held out."""
+    expected_costs: list[float]
+    """For each of ``rows``, what that pick was expected to cost."""
+    cost_error: float | None
+    """The median of |expected - measured| / |measured| over those picks."""
+    cost_error_p90: float | None
+
+    def candidate(self, name: str) -> Candidate:
+        return next(candidate for candidate in self.candidates if candidate.name == name)
+
+    def to_bytes(self) -> bytes:
+        return json.dumps(asdict(self), separators=(",", ":"), allow_nan=False).encode()
+
+    @classmethod
+    def from_bytes(cls, content: bytes | memoryview) -> Self:
+        plain = json.loads(bytes(content))
+        return cls(**{**plain, "candidates": [Candidate(**candidate) for candidate in plain["candidates"]]})
