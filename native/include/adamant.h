@@ -1,4 +1,10 @@
-/* adamant: constant-time selection and drift monitoring. */
+/* adamant: choose an option for an environment in bounded time.
+ *
+ * The caller owns all memory. A model is checked once, when it is opened, and never changes afterwards, so
+ * any number of threads may query it. No function allocates, takes a lock or makes a system call.
+ *
+ * An environment is one double for each feature, in the model's order: a number as itself, a boolean as 0
+ * or 1, a category as its code, and a missing value as NaN. */
 #ifndef ADAMANT_H
 #define ADAMANT_H
 
@@ -8,6 +14,12 @@
 #ifdef __cplusplus
 extern "C" {
 #endif
+
+#define ADAMANT_FORMAT_VERSION 1
+#define ADAMANT_ALIGNMENT 8 /* of a model's bytes; a multiple of 64 is faster */
+#define ADAMANT_MAX_FEATURES 1024
+#define ADAMANT_MAX_OPTIONS 512
+#define ADAMANT_MASK_WORDS 8 /* enough for any mask of allowed options */
 
 typedef enum adamant_status {
     ADAMANT_OK = 0,
@@ -28,6 +40,83 @@ typedef enum adamant_status {
 
 /* A constant sentence that says what a status means. */
 const char *adamant_status_text(adamant_status status);
+
+/* ---- Opening a model ---- */
+
+/* Private: one network or SVM inside a model. */
+typedef struct adamant_machine {
+    const void *scaling, *steps, *kernels, *batch_kernels;
+} adamant_machine;
+
+/* A handle over a model file's bytes. It may be copied, and needs no closing. */
+typedef struct adamant_model {
+    uint64_t fingerprint; /* of the features, categories and options, in order */
+    uint32_t feature_count;
+    uint32_t option_count;
+    uint32_t safe_option;
+    uint32_t known_count; /* of measured environments */
+    uint64_t operations;  /* multiply-adds on the longer of the two paths */
+    /* Private from here. */
+    const void *schema, *index;
+    adamant_machine known, fallback;
+} adamant_model;
+
+/* Check a model file's bytes, and fill the handle. The bytes must outlive it, unchanged. A nonzero
+ * fingerprint refuses a model with another schema. On failure the handle is left as it was.
+ * Time: linear in size. */
+adamant_status adamant_open(adamant_model *model, const void *bytes, size_t size, uint64_t fingerprint);
+
+typedef enum adamant_instructions {
+    ADAMANT_FASTEST = 0, /* what adamant_open chooses */
+    ADAMANT_BASELINE,    /* SSE2 on x86-64, NEON on aarch64, and plain C elsewhere */
+    ADAMANT_AVX2,
+    ADAMANT_AVX512
+} adamant_instructions;
+
+/* Make a handle use one instruction set, before it is shared. Every set gives the same answers. */
+adamant_status adamant_use_instructions(adamant_model *model, adamant_instructions instructions);
+
+/* Names as UTF-8, inside the model's bytes; null past the last one. Time: constant. */
+const char *adamant_feature_name(const adamant_model *model, uint32_t feature);
+const char *adamant_option_name(const adamant_model *model, uint32_t option);
+
+/* The reading that stands for a category, or -1, which selects as a category never seen.
+ * Time: linear in the feature's categories. */
+double adamant_category_code(const adamant_model *model, uint32_t feature, const char *category);
+
+/* ---- Selecting ---- */
+
+typedef enum adamant_source {
+    ADAMANT_KNOWN = 0,   /* measured: the option has the lowest mean cost there */
+    ADAMANT_UNKNOWN,     /* the fallback's estimate */
+    ADAMANT_OUT_OF_RANGE /* an estimate beyond the measured range, or the safe option for a new category */
+} adamant_source;
+
+typedef struct adamant_decision {
+    uint32_t option;
+    adamant_source source;
+    double expected_cost; /* in the units of the measurements; NaN where the model has no estimate */
+} adamant_decision;
+
+/* Choose the best option. On failure, decision->option is the safe option.
+ * Time: one fixed count of instructions for known environments, and one for all others. A refused reading or
+ * a new category takes less. */
+adamant_status adamant_select(const adamant_model *model, const double *environment,
+                              adamant_decision *decision);
+
+/* The same, among the options i for which bit i % 64 of allowed[i / 64] is set. A null mask allows all.
+ * On failure, decision->option is the safest of those allowed. */
+adamant_status adamant_select_among(const adamant_model *model, const double *environment,
+                                    const uint64_t *allowed, adamant_decision *decision);
+
+/* The same again, and costs[i] receives the expected cost of every option i, allowed or not. */
+adamant_status adamant_expected_costs(const adamant_model *model, const double *environment,
+                                      const uint64_t *allowed, adamant_decision *decision, double *costs);
+
+/* Choose for count environments that lie one after another. It stops at the first refused one, and *done,
+ * unless null, receives the number answered before it. Time: linear in count. */
+adamant_status adamant_select_many(const adamant_model *model, const double *environments, size_t count,
+                                   const uint64_t *allowed, uint32_t *options, size_t *done);
 
 #ifdef __cplusplus
 }

@@ -1,0 +1,162 @@
+/* The records of a model file, which docs/model-file.md specifies. They are read in place. */
+#ifndef ADAMANT_FORMAT_H
+#define ADAMANT_FORMAT_H
+
+#include "adamant.h"
+
+#if defined(__FAST_MATH__) || (defined(__FINITE_MATH_ONLY__) && __FINITE_MATH_ONLY__) || \
+    defined(__ASSOCIATIVE_MATH__) || defined(__RECIPROCAL_MATH__)
+#error "adamant needs exact floating point: compile its files with -fno-fast-math"
+#endif
+#if __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__
+#error "adamant reads its model in place, which needs a little-endian processor"
+#endif
+
+/* These two size a query's stack. A build for one model lowers them, and adamant_open enforces them. */
+#ifndef ADAMANT_TAPE_LIMIT
+#define ADAMANT_TAPE_LIMIT 4096
+#endif
+#ifndef ADAMANT_FEATURE_LIMIT
+#define ADAMANT_FEATURE_LIMIT ADAMANT_MAX_FEATURES
+#endif
+
+enum {
+    BLOCK = 16,        /* outputs or support vectors that lie side by side, whatever the vector width */
+    SCALING_BLOCK = 8, /* the same for a scaling's inputs */
+    GROUP_LIMIT = 256, /* support vectors in a group */
+    DEGREE_LIMIT = 32
+};
+
+#define NO_COSTS UINT32_MAX
+#define TAG(a, b, c, d) ((uint32_t)(a) | (uint32_t)(b) << 8 | (uint32_t)(c) << 16 | (uint32_t)(d) << 24)
+
+/* A field that ends in _at is an offset in bytes from the start of its section. */
+#define AT(type, section, offset) ((const type *)(const void *)((const char *)(section) + (offset)))
+
+struct file_header {
+    char magic[8];
+    uint32_t checksum; /* CRC-32 of all that follows it */
+    uint32_t size, version, section_count;
+};
+
+struct section {
+    uint32_t tag, offset, size;
+};
+
+struct schema {
+    uint64_t fingerprint;
+    uint32_t features, options, names, text_size;
+    uint32_t features_at;   /* struct feature [features] */
+    uint32_t safe_order_at; /* uint16_t [options], the safe option first */
+    uint32_t names_at;      /* uint32_t [names], offsets in the text: features, options, categories */
+    uint32_t text_at;
+    uint32_t json_at, json_size; /* the same names with their types, for Python */
+};
+
+struct feature {
+    double low, high; /* the measured range */
+    uint32_t may_be_missing, categories, first_category, unused;
+};
+
+struct index {
+    uint64_t seed;
+    uint32_t rows, bucket_bits, probes, snaps;
+    uint32_t starts_at; /* uint32_t [1 << bucket_bits], each bucket's first row */
+    uint32_t hashes_at; /* uint64_t [rows + probes], ascending */
+    uint32_t keys_at;   /* double [rows][features] */
+    uint32_t costs_at;  /* double [rows][options] */
+    uint32_t order_at;  /* uint16_t [rows][options], the best option first */
+    uint32_t pinned_at; /* uint8_t [rows] */
+    uint32_t snaps_at;  /* struct snap [snaps] */
+    uint32_t unused;
+};
+
+struct snap {
+    double tolerance;
+    uint32_t feature, count;
+    uint32_t values_at; /* double [count], ascending */
+    uint32_t unused;
+};
+
+enum { SCALING_CURVES, SCALING_DIRECT };
+
+/* Each array has one entry for each input, padded to whole SCALING_BLOCKs. */
+struct scaling {
+    double largest; /* direct: a power of two that the inputs are shrunk to */
+    uint32_t kind, inputs, segments;
+    uint32_t features_at; /* uint32_t, the feature that each input reads */
+    uint32_t base_at;     /* double; direct: the origin */
+    uint32_t missing_at;  /* double, the input for a missing reading */
+    uint32_t segments_at; /* struct segment [block][segments] */
+    uint32_t unused;
+};
+
+struct segment {
+    double low[SCALING_BLOCK], high[SCALING_BLOCK], origin[SCALING_BLOCK], slope[SCALING_BLOCK];
+};
+
+/* A machine runs its steps over a tape. The tape starts with the scaled inputs, and each step reads a
+ * stretch of it and appends its outputs. */
+struct machine {
+    double cost_origin, cost_unit; /* expected cost = origin + unit * exp(tape[first_cost + option]) */
+    uint32_t real_size;            /* 4 for float, 8 for double */
+    uint32_t steps, options, first_score, first_cost;
+    uint32_t steps_at;
+};
+
+enum {
+    STEP_DENSE,
+    STEP_WEIGH,
+    STEP_POLYNOMIAL,
+    STEP_SIGMOID,
+    STEP_RBF,
+    STEP_LAPLACIAN,
+    STEP_EXPONENTIAL,
+    STEP_KINDS
+};
+
+enum {
+    ACTIVATION_IDENTITY,
+    ACTIVATION_CLAMP,
+    ACTIVATION_TANH,
+    ACTIVATION_THRESHOLD,
+    ACTIVATION_STEPWISE,
+    ACTIVATION_EXP,
+    ACTIVATION_GAUSSIAN,
+    ACTIVATION_ELLIOT,
+    ACTIVATION_SINE,
+    ACTIVATIONS
+};
+
+struct step {
+    double low, high;          /* what clamp, Elliot and sine cut their argument to */
+    double gamma, coef0, tiny; /* kernels; a polynomial's base counts as zero below tiny */
+    uint32_t kind, activation, source, inputs, outputs, degree, groups;
+    uint32_t weights_at; /* dense: real [block][bias, then inputs][BLOCK]; others: real [outputs], padded */
+    uint32_t groups_at;  /* struct group [groups] */
+    uint32_t unused;
+};
+
+/* Support vectors that count toward the same outputs. */
+struct group {
+    uint32_t count, rows;
+    uint32_t vectors_at;      /* real [block][inputs][BLOCK] */
+    uint32_t coefficients_at; /* real [rows][block][BLOCK] */
+    uint32_t targets_at;      /* uint32_t [rows], the output that each row adds to */
+};
+
+struct span {
+    const void *start;
+    uint32_t size;
+};
+
+static inline struct span find_section(const struct file_header *header, uint32_t tag) {
+    const struct section *sections = AT(struct section, header, sizeof *header);
+    for (size_t i = 0; i < header->section_count; i++)
+        if (sections[i].tag == tag) return (struct span){AT(char, header, sections[i].offset), sections[i].size};
+    return (struct span){NULL, 0};
+}
+
+static inline size_t blocks_of(size_t count, size_t block) { return (count + block - 1) / block; }
+
+#endif

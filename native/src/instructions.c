@@ -1,0 +1,54 @@
+/* Choose which build of the kernels a handle runs. */
+#include "kernels.h"
+
+/* Below this many multiply-adds, the longer shuffles of 512-bit vectors cost more than their width gains. */
+#define WORTH_AVX512 1024
+
+#ifdef ADAMANT_WITHOUT_FLOAT
+#define IN_FLOAT(instructions) NULL
+#else
+#define IN_FLOAT(instructions) &adamant_##instructions##_float
+#endif
+#ifdef ADAMANT_WITHOUT_DOUBLE
+#define IN_DOUBLE(instructions) NULL
+#else
+#define IN_DOUBLE(instructions) &adamant_##instructions##_double
+#endif
+
+static const struct adamant_kernels *const BUILDS[][2] = {
+    [ADAMANT_BASELINE] = {IN_FLOAT(baseline), IN_DOUBLE(baseline)},
+#ifdef ADAMANT_X86_KERNELS
+    [ADAMANT_AVX2] = {IN_FLOAT(avx2), IN_DOUBLE(avx2)},
+    [ADAMANT_AVX512] = {IN_FLOAT(avx512), IN_DOUBLE(avx512)},
+#endif
+};
+
+static adamant_instructions widest(void) {
+#ifdef ADAMANT_X86_KERNELS
+    __builtin_cpu_init();
+    if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
+        return __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") ? ADAMANT_AVX512 : ADAMANT_AVX2;
+#endif
+    return ADAMANT_BASELINE;
+}
+
+static int assign(adamant_machine *handle, adamant_instructions single, adamant_instructions batch) {
+    const struct machine *machine = handle->steps;
+    if (!machine) return 1;
+    handle->kernels = BUILDS[single][machine->real_size == 8];
+    handle->batch_kernels = BUILDS[batch][machine->real_size == 8];
+    return handle->kernels != NULL;
+}
+
+adamant_status adamant_use_instructions(adamant_model *model, adamant_instructions instructions) {
+    adamant_instructions single = instructions, batch = instructions, best = widest();
+    if (!model || !model->schema) return ADAMANT_ERROR_ARGUMENT;
+    if ((unsigned)instructions > (unsigned)best) return ADAMANT_ERROR_UNSUPPORTED;
+    if (instructions == ADAMANT_FASTEST) {
+        batch = best;
+        single = best == ADAMANT_AVX512 && model->operations < WORTH_AVX512 ? ADAMANT_AVX2 : best;
+    }
+    return assign(&model->known, single, batch) && assign(&model->fallback, single, batch)
+               ? ADAMANT_OK
+               : ADAMANT_ERROR_UNSUPPORTED;
+}

@@ -1,0 +1,33 @@
+/* What each build of the kernel source offers. machine.h is that source, and each kernels_*.c builds it for
+ * one instruction set and one precision. */
+#ifndef ADAMANT_KERNELS_H
+#define ADAMANT_KERNELS_H
+
+#include "format.h"
+
+#if defined(__x86_64__) && !defined(ADAMANT_BASELINE_ONLY)
+#define ADAMANT_X86_KERNELS 1
+#endif
+
+/* What select gives where a directly scaled reading is not finite. */
+#define REFUSED UINT32_MAX
+
+struct adamant_kernels {
+    /* The allowed option with the highest score. Unless null, cost receives its expected cost, and costs
+     * that of every option. */
+    uint32_t (*select)(const adamant_machine *machine, const double *environment, const uint64_t *allowed,
+                       double *cost, double *costs);
+    /* Answer leading rows side by side, where the machine is a small directly scaled network, and return
+     * how many. */
+    size_t (*select_rows)(const adamant_machine *machine, const double *environments, size_t count,
+                          const uint64_t *allowed, uint32_t *options);
+    /* Run as many steps as fill count places of the tape from first, and copy those out. */
+    void (*trace)(const adamant_machine *machine, const double *environment, size_t first, size_t count,
+                  double *values);
+};
+
+extern const struct adamant_kernels adamant_baseline_float, adamant_baseline_double;
+extern const struct adamant_kernels adamant_avx2_float, adamant_avx2_double;
+extern const struct adamant_kernels adamant_avx512_float, adamant_avx512_double;
+
+#endif

@@ -1,0 +1,67 @@
+/* The kernel source: run a machine's steps over its tape. Its includer defines VECTOR_SIZE, REAL_SIZE and
+ * KERNELS, the name of the table that this file ends with. */
+#include "kernels.h"
+#include "vector.h"
+
+#include "batch.h"
+#include "svm.h"
+
+/* A step's last vector may spill past its outputs. */
+enum { TAPE_SIZE = ADAMANT_TAPE_LIMIT + BLOCK };
+
+/* Fill the tape up to a length, or to its end. Returns 0 for a refused reading. */
+INLINE int fill_tape(const adamant_machine *handle, const double *environment, real *tape, size_t length) {
+    const struct scaling *scaling = handle->scaling;
+    const struct machine *machine = handle->steps;
+    const struct step *step = AT(struct step, machine, machine->steps_at), *end = step + machine->steps;
+    if (scaling->kind == SCALING_CURVES) scale_by_curves(scaling, environment, tape);
+    else if (!scale_directly(scaling, environment, tape)) return 0;
+    for (size_t filled = scaling->inputs; step < end && filled < length; filled += step++->outputs) {
+        if (step->kind == STEP_DENSE) run_dense(machine, step, tape + step->source, tape + filled);
+        else if (step->kind == STEP_WEIGH) run_weigh(machine, step, tape + step->source, tape + filled);
+        else run_kernel(machine, step, tape + step->source, tape + filled);
+    }
+    return 1;
+}
+
+INLINE double cost_of(const struct machine *machine, real exponentiated) {
+    return machine->cost_origin + machine->cost_unit * (double)exponentiated;
+}
+
+static void expected_costs(const struct machine *machine, real *tape, double *costs) {
+    for (size_t option = 0; option < machine->options; option++) costs[option] = NOT_A_NUMBER;
+    if (machine->first_cost == NO_COSTS) return;
+    for (size_t first = 0; first < machine->options; first += LANES) {
+        vector values = exponential(load(tape + machine->first_cost + first));
+        for (size_t lane = 0; lane < LANES && first + lane < machine->options; lane++)
+            costs[first + lane] = cost_of(machine, values[lane]);
+    }
+}
+
+static uint32_t select_one(const adamant_machine *handle, const double *environment, const uint64_t *allowed,
+                           double *cost, double *costs) {
+    const struct machine *machine = handle->steps;
+    _Alignas(64) real tape[TAPE_SIZE];
+    size_t needed = cost || costs ? SIZE_MAX : machine->first_score + machine->options;
+    if (!fill_tape(handle, environment, tape, needed)) return REFUSED;
+    uint32_t option = winner(tape + machine->first_score, machine->options, allowed);
+    if (cost && machine->first_cost == NO_COSTS) *cost = NOT_A_NUMBER;
+    else if (cost) *cost = cost_of(machine, exponential(splat(tape[machine->first_cost + option]))[0]);
+    if (costs) expected_costs(machine, tape, costs);
+    return option;
+}
+
+#ifdef ADAMANT_WITH_TRACE
+static void trace(const adamant_machine *handle, const double *environment, size_t first, size_t count,
+                  double *values) {
+    _Alignas(64) real tape[TAPE_SIZE];
+    int filled = fill_tape(handle, environment, tape, first + count);
+    for (size_t i = 0; i < count; i++) values[i] = filled ? (double)tape[first + i] : NOT_A_NUMBER;
+}
+#else
+#define trace NULL
+#endif
+
+END_TARGET
+
+const struct adamant_kernels KERNELS = {select_one, select_rows, trace};

@@ -1,0 +1,188 @@
+/* Check a model file once, so that no query needs to: every count, offset and index in it stays in bounds. */
+#include <string.h>
+
+#include "bits.h"
+#include "checksum.h"
+#include "format.h"
+
+#define REQUIRE(condition) \
+    if (!(condition)) return ADAMANT_ERROR_MALFORMED
+#define WITHIN_LIMIT(condition) \
+    if (!(condition)) return ADAMANT_ERROR_TOO_LARGE
+#define TRY(call) \
+    for (adamant_status failure = (call); failure != ADAMANT_OK;) return failure
+
+static const char MAGIC[8] = "\211ADAMANT";
+
+/* Whether an aligned array lies inside a section. */
+static int holds(struct span span, uint32_t offset, uint64_t count, size_t size) {
+    return offset % ADAMANT_ALIGNMENT == 0 && offset <= span.size && count <= (span.size - offset) / size;
+}
+
+static adamant_status check_file(const void *bytes, size_t size) {
+    const struct file_header *header = bytes;
+    size_t checked_from = offsetof(struct file_header, size);
+    if (memcmp(bytes, MAGIC, size < sizeof MAGIC ? size : sizeof MAGIC)) return ADAMANT_ERROR_NOT_A_MODEL;
+    if ((uintptr_t)bytes % ADAMANT_ALIGNMENT) return ADAMANT_ERROR_ALIGNMENT;
+    if (size < sizeof *header || size < header->size) return ADAMANT_ERROR_TRUNCATED;
+    if (size > header->size || header->checksum != checksum(AT(unsigned char, bytes, checked_from), size - checked_from))
+        return ADAMANT_ERROR_CHECKSUM;
+    if (header->version > ADAMANT_FORMAT_VERSION) return ADAMANT_ERROR_VERSION;
+    struct span file = {bytes, header->size};
+    const struct section *sections = AT(struct section, header, sizeof *header);
+    REQUIRE(header->version > 0 && holds(file, sizeof *header, header->section_count, sizeof *sections));
+    for (size_t i = 0; i < header->section_count; i++) REQUIRE(holds(file, sections[i].offset, sections[i].size, 1));
+    return ADAMANT_OK;
+}
+
+static int all_below(const uint32_t *numbers, size_t count, uint64_t limit) {
+    for (size_t i = 0; i < count; i++)
+        if (numbers[i] >= limit) return 0;
+    return 1;
+}
+
+/* Whether every option stands in the order once, so that any mask finds its options there. */
+static int is_order(const uint16_t *order, size_t options) {
+    uint64_t seen[ADAMANT_MASK_WORDS] = {0};
+    for (size_t i = 0; i < options; i++) {
+        if (order[i] >= options || is_allowed(seen, order[i])) return 0;
+        seen[order[i] / 64] |= UINT64_C(1) << order[i] % 64;
+    }
+    return 1;
+}
+
+static adamant_status open_schema(adamant_model *model, struct span span) {
+    const struct schema *schema = span.start;
+    REQUIRE(span.size >= sizeof *schema && schema->options > 0);
+    WITHIN_LIMIT(schema->features <= ADAMANT_FEATURE_LIMIT && schema->options <= ADAMANT_MAX_OPTIONS);
+    REQUIRE(holds(span, schema->features_at, schema->features, sizeof(struct feature)));
+    REQUIRE(holds(span, schema->safe_order_at, schema->options, sizeof(uint16_t)));
+    REQUIRE(holds(span, schema->names_at, schema->names, sizeof(uint32_t)));
+    REQUIRE(holds(span, schema->text_at, schema->text_size, 1) && holds(span, schema->json_at, schema->json_size, 1));
+    REQUIRE(schema->text_size > 0 && AT(char, schema, schema->text_at)[schema->text_size - 1] == '\0');
+    REQUIRE(schema->names >= schema->features + schema->options);
+    REQUIRE(all_below(AT(uint32_t, schema, schema->names_at), schema->names, schema->text_size));
+    REQUIRE(is_order(AT(uint16_t, schema, schema->safe_order_at), schema->options));
+    const struct feature *features = AT(struct feature, schema, schema->features_at);
+    for (size_t i = 0; i < schema->features; i++)
+        REQUIRE((uint64_t)features[i].first_category + features[i].categories <= schema->names);
+    model->schema = schema;
+    model->fingerprint = schema->fingerprint;
+    model->feature_count = schema->features;
+    model->option_count = schema->options;
+    model->safe_option = AT(uint16_t, schema, schema->safe_order_at)[0];
+    return ADAMANT_OK;
+}
+
+static adamant_status open_index(adamant_model *model, struct span span) {
+    const struct index *index = span.start;
+    REQUIRE(span.size >= sizeof *index && index->rows > 0 && index->bucket_bits > 0 && index->bucket_bits < 30);
+    uint64_t rows = index->rows;
+    uint32_t buckets = UINT32_C(1) << index->bucket_bits;
+    REQUIRE(holds(span, index->starts_at, buckets, sizeof(uint32_t)));
+    REQUIRE(holds(span, index->hashes_at, rows + index->probes, sizeof(uint64_t)));
+    REQUIRE(holds(span, index->keys_at, rows * model->feature_count, sizeof(double)));
+    REQUIRE(holds(span, index->costs_at, rows * model->option_count, sizeof(double)));
+    REQUIRE(holds(span, index->order_at, rows * model->option_count, sizeof(uint16_t)));
+    REQUIRE(holds(span, index->pinned_at, rows, 1));
+    REQUIRE(holds(span, index->snaps_at, index->snaps, sizeof(struct snap)));
+    REQUIRE(all_below(AT(uint32_t, index, index->starts_at), buckets, rows + 1));
+    for (size_t row = 0; row < rows; row++)
+        REQUIRE(is_order(AT(uint16_t, index, index->order_at) + row * model->option_count, model->option_count));
+    const struct snap *snap = AT(struct snap, index, index->snaps_at);
+    for (const struct snap *end = snap + index->snaps; snap < end; snap++) {
+        REQUIRE(snap->feature < model->feature_count && snap->count > 0);
+        REQUIRE(holds(span, snap->values_at, snap->count, sizeof(double)));
+    }
+    model->index = index;
+    model->known_count = index->rows;
+    return ADAMANT_OK;
+}
+
+static adamant_status check_scaling(const adamant_model *model, struct span span) {
+    const struct scaling *scaling = span.start;
+    REQUIRE(span.size >= sizeof *scaling && scaling->kind <= SCALING_DIRECT);
+    WITHIN_LIMIT(scaling->inputs <= ADAMANT_TAPE_LIMIT);
+    uint64_t blocks = blocks_of(scaling->inputs, SCALING_BLOCK);
+    size_t padded = (size_t)blocks * SCALING_BLOCK;
+    REQUIRE(holds(span, scaling->features_at, padded, sizeof(uint32_t)));
+    REQUIRE(all_below(AT(uint32_t, scaling, scaling->features_at), padded, model->feature_count));
+    REQUIRE(holds(span, scaling->base_at, padded, sizeof(double)));
+    if (scaling->kind == SCALING_DIRECT) {
+        REQUIRE(scaling->inputs == model->feature_count && !model->index);
+        for (uint32_t i = 0; i < scaling->inputs; i++) REQUIRE(AT(uint32_t, scaling, scaling->features_at)[i] == i);
+        return ADAMANT_OK;
+    }
+    REQUIRE(holds(span, scaling->missing_at, padded, sizeof(double)));
+    REQUIRE(holds(span, scaling->segments_at, blocks * scaling->segments, sizeof(struct segment)));
+    return ADAMANT_OK;
+}
+
+static adamant_status check_step(struct span span, const struct step *step, uint64_t *operations) {
+    const struct machine *machine = span.start;
+    uint64_t padded = blocks_of(step->outputs, BLOCK) * BLOCK;
+    REQUIRE(step->kind < STEP_KINDS && step->activation < ACTIVATIONS && step->degree <= DEGREE_LIMIT);
+    if (step->kind == STEP_DENSE) {
+        REQUIRE(holds(span, step->weights_at, padded * (step->inputs + 1), machine->real_size));
+        *operations += (uint64_t)step->inputs * step->outputs;
+        return ADAMANT_OK;
+    }
+    REQUIRE(holds(span, step->weights_at, padded, machine->real_size));
+    REQUIRE(step->kind != STEP_WEIGH || step->inputs == step->outputs);
+    REQUIRE(holds(span, step->groups_at, step->groups, sizeof(struct group)));
+    const struct group *group = AT(struct group, machine, step->groups_at);
+    for (const struct group *end = group + step->groups; group < end; group++) {
+        REQUIRE(group->count > 0 && group->count <= GROUP_LIMIT && group->rows <= step->outputs);
+        padded = blocks_of(group->count, BLOCK) * BLOCK;
+        REQUIRE(holds(span, group->vectors_at, padded * step->inputs, machine->real_size));
+        REQUIRE(holds(span, group->coefficients_at, padded * group->rows, machine->real_size));
+        REQUIRE(holds(span, group->targets_at, group->rows, sizeof(uint32_t)));
+        REQUIRE(all_below(AT(uint32_t, machine, group->targets_at), group->rows, step->outputs));
+        *operations += (uint64_t)group->count * (step->inputs + group->rows + 1);
+        /* Each operation has a weight of its own, which also bounds the time that this check takes. */
+        REQUIRE(*operations <= span.size);
+    }
+    return ADAMANT_OK;
+}
+
+static adamant_status open_machine(adamant_model *model, adamant_machine *handle, struct span scaling_span,
+                                   struct span span) {
+    const struct scaling *scaling = scaling_span.start;
+    const struct machine *machine = span.start;
+    TRY(check_scaling(model, scaling_span));
+    REQUIRE(span.size >= sizeof *machine && (machine->real_size == 4 || machine->real_size == 8));
+    REQUIRE(holds(span, machine->steps_at, machine->steps, sizeof(struct step)));
+    uint64_t length = scaling->inputs, operations = 0;
+    const struct step *step = AT(struct step, machine, machine->steps_at);
+    for (const struct step *end = step + machine->steps; step < end; step++) {
+        REQUIRE(step->outputs > 0 && (uint64_t)step->source + step->inputs <= length);
+        length += step->outputs;
+        WITHIN_LIMIT(length <= ADAMANT_TAPE_LIMIT);
+        TRY(check_step(span, step, &operations));
+    }
+    REQUIRE(machine->options == model->option_count && (uint64_t)machine->first_score + machine->options <= length);
+    REQUIRE(machine->first_cost == NO_COSTS || (uint64_t)machine->first_cost + machine->options <= length);
+    operations += (uint64_t)scaling->inputs * scaling->segments;
+    if (operations > model->operations) model->operations = operations;
+    handle->scaling = scaling;
+    handle->steps = machine;
+    return ADAMANT_OK;
+}
+
+adamant_status adamant_open(adamant_model *model, const void *bytes, size_t size, uint64_t fingerprint) {
+    adamant_model opened = {0};
+    if (!model || !bytes) return ADAMANT_ERROR_ARGUMENT;
+    TRY(check_file(bytes, size));
+    TRY(open_schema(&opened, find_section(bytes, TAG('S', 'C', 'H', 'M'))));
+    if (fingerprint && fingerprint != opened.fingerprint) return ADAMANT_ERROR_SCHEMA;
+    struct span index = find_section(bytes, TAG('I', 'N', 'D', 'X'));
+    struct span known = find_section(bytes, TAG('K', 'N', 'E', 'T'));
+    if (index.start) TRY(open_index(&opened, index));
+    if (index.start && known.start)
+        TRY(open_machine(&opened, &opened.known, find_section(bytes, TAG('K', 'S', 'C', 'L')), known));
+    TRY(open_machine(&opened, &opened.fallback, find_section(bytes, TAG('F', 'S', 'C', 'L')),
+                     find_section(bytes, TAG('F', 'A', 'L', 'L'))));
+    TRY(adamant_use_instructions(&opened, ADAMANT_FASTEST));
+    *model = opened;
+    return ADAMANT_OK;
+}

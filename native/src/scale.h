@@ -1,0 +1,78 @@
+/* From readings to the inputs at the start of the tape. Tiny values become zero, because arithmetic on
+ * denormal numbers is many times slower. */
+#ifndef ADAMANT_SCALE_H
+#define ADAMANT_SCALE_H
+
+#include "format.h"
+#include "vector.h"
+
+#define TINY_INPUT FOR_PRECISION(0x1p-40, 0x1p-200)
+#define TINY_READING 0x1p-500
+
+INLINE readings_bits at_least_as_large(readings value, readings size) {
+    return (readings_bits)((readings)((readings_bits)value & MAGNITUDE_BITS) >= size);
+}
+
+INLINE readings flush(readings value, double tiny) {
+    return ZERO_UNLESS(readings, at_least_as_large(value, splat_reading(tiny)), value);
+}
+
+INLINE void store_inputs(real *to, readings inputs) {
+    *(scaled_readings *)to = __builtin_convertvector(inputs, scaled_readings);
+}
+
+INLINE readings gather_features(const double *environment, const uint32_t *features) {
+#define FEATURE(lane) features[lane]
+    return GATHER(environment, FEATURE);
+#undef FEATURE
+}
+
+/* input = base + the sum over segments of (clamp(reading, low, high) - origin) * slope */
+INLINE void scale_by_curves(const struct scaling *scaling, const double *environment, real *tape) {
+    for (size_t at = 0; at < scaling->inputs; at += READING_LANES) {
+        const struct segment *segment = AT(struct segment, scaling, scaling->segments_at);
+        size_t lane = at % SCALING_BLOCK;
+        readings raw = gather_features(environment, AT(uint32_t, scaling, scaling->features_at) + at);
+        readings reading = flush(raw, TINY_READING);
+        readings input = load_readings(AT(double, scaling, scaling->base_at) + at);
+        segment += at / SCALING_BLOCK * scaling->segments;
+        for (const struct segment *end = segment + scaling->segments; segment < end; segment++) {
+            readings inside = reading_at_least(reading, load_readings(segment->low + lane));
+            inside = reading_at_most(inside, load_readings(segment->high + lane));
+            input += (inside - load_readings(segment->origin + lane)) * load_readings(segment->slope + lane);
+        }
+        readings missing = load_readings(AT(double, scaling, scaling->missing_at) + at);
+        store_inputs(tape + at, CHOOSE(readings, raw == raw, flush(input, TINY_INPUT), missing));
+    }
+}
+
+/* The power of two at or below a value's magnitude, and infinity for NaN. */
+INLINE readings leading_power(readings value) { return (readings)((readings_bits)value & INFINITY_BITS); }
+
+/* value * largest / leading, where both are powers of two: a subtraction of exponents. */
+INLINE readings shrink(readings value, readings leading, double largest) {
+    readings_bits excess = (readings_bits)leading - bits_of(largest);
+    readings tiny = (readings)(excess + bits_of(TINY_INPUT));
+    return ZERO_UNLESS(readings, at_least_as_large(value, tiny), (readings_bits)value - excess);
+}
+
+/* input = reading - origin. Inputs that the machine's precision cannot hold all shrink by one factor, which
+ * keeps their direction, and far from the origin only the direction decides. Returns 0 unless all are finite. */
+INLINE int scale_directly(const struct scaling *scaling, const double *environment, real *tape) {
+    readings centred[(ADAMANT_FEATURE_LIMIT + READING_LANES - 1) / READING_LANES];
+    readings leading = splat_reading(scaling->largest);
+    size_t count = blocks_of(scaling->inputs, READING_LANES);
+    for (size_t i = 0; i < count; i++) {
+        size_t at = i * READING_LANES;
+        centred[i] = gather_features(environment, AT(uint32_t, scaling, scaling->features_at) + at) -
+                     load_readings(AT(double, scaling, scaling->base_at) + at);
+        leading = reading_at_least(leading_power(centred[i]), leading);
+    }
+    UNROLLED for (unsigned distance = READING_LANES / 2; distance; distance /= 2)
+        leading = reading_at_least(exchange_readings(leading, distance), leading);
+    for (size_t i = 0; i < count; i++)
+        store_inputs(tape + i * READING_LANES, shrink(centred[i], leading, scaling->largest));
+    return bits_of(leading[0]) != INFINITY_BITS;
+}
+
+#endif

@@ -1,0 +1,14 @@
+/* The query behind every selecting function. */
+#ifndef ADAMANT_SELECT_H
+#define ADAMANT_SELECT_H
+
+#include "adamant.h"
+
+enum wanted { OPTION_ONLY, WITH_COST };
+
+/* adamant_expected_costs without its checks for null. costs may be null, and with OPTION_ONLY the decision's
+ * expected cost is not computed. */
+adamant_status adamant_query(const adamant_model *model, const double *environment, const uint64_t *allowed,
+                             enum wanted wanted, adamant_decision *decision, double *costs);
+
+#endif

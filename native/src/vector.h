@@ -1,0 +1,211 @@
+/* Vectors of VECTOR_SIZE bytes that hold reals of REAL_SIZE bytes, and the few operations that C's vector
+ * extensions lack. This is the only file that knows an instruction set.
+ *
+ * Every build rounds alike, so that all give the same answers: multiply_add is always fused in float and
+ * never in double, nothing else is fused, and no sum's order depends on the width of a vector. */
+#ifndef ADAMANT_VECTOR_H
+#define ADAMANT_VECTOR_H
+
+#ifdef __clang__
+#pragma STDC FP_CONTRACT OFF
+#else
+#pragma GCC optimize("fp-contract=off")
+#endif
+
+#ifdef __x86_64__
+#if VECTOR_SIZE == 16
+#include <emmintrin.h>
+#else
+#include <immintrin.h>
+#endif
+#elif defined(__aarch64__)
+#include <arm_neon.h>
+#endif
+
+#define PRAGMA(text) _Pragma(#text)
+#define UNROLLED PRAGMA(GCC unroll 16)
+
+#ifdef __clang__
+#define BEGIN_TARGET(names) PRAGMA(clang attribute push(__attribute__((target(names))), apply_to = function))
+#define END_TARGET PRAGMA(clang attribute pop)
+#else
+#define BEGIN_TARGET(names) PRAGMA(GCC push_options) PRAGMA(GCC target(names))
+#define END_TARGET PRAGMA(GCC pop_options)
+#endif
+
+#if VECTOR_SIZE == 64
+BEGIN_TARGET("avx512f,avx512dq,avx2,fma")
+#define X86(name) _mm512_##name
+#elif VECTOR_SIZE == 32
+BEGIN_TARGET("avx2,fma")
+#define X86(name) _mm256_##name
+#else
+#undef END_TARGET
+#define END_TARGET
+#ifdef __x86_64__
+#define X86(name) _mm_##name
+#endif
+#endif
+
+#include "bits.h"
+
+#if REAL_SIZE == 4
+typedef float real;
+typedef uint32_t real_bits;
+#define FOR_PRECISION(in_float, in_double) in_float
+#else
+typedef double real;
+typedef uint64_t real_bits;
+#define FOR_PRECISION(in_float, in_double) in_double
+#endif
+
+#define LANES (VECTOR_SIZE / REAL_SIZE)
+#define READING_LANES (VECTOR_SIZE / 8)
+
+#define VECTOR_OF(type, lanes) __attribute__((vector_size(sizeof(type) * (lanes)), aligned(sizeof(type))))
+typedef real vector VECTOR_OF(real, LANES);
+typedef real_bits vector_bits VECTOR_OF(real_bits, LANES);
+/* Readings are scaled in double, whatever the machine's precision. */
+typedef double readings VECTOR_OF(double, READING_LANES);
+typedef uint64_t readings_bits VECTOR_OF(uint64_t, READING_LANES);
+typedef real scaled_readings VECTOR_OF(real, READING_LANES);
+
+INLINE vector load(const real *from) { return *(const vector *)from; }
+INLINE void store(real *to, vector value) { *(vector *)to = value; }
+INLINE vector splat(real value) { return value - (vector){0}; }
+INLINE readings load_readings(const double *from) { return *(const readings *)from; }
+INLINE readings splat_reading(double value) { return value - (readings){0}; }
+
+#define SIGN_BIT ((real_bits)1 << (8 * REAL_SIZE - 1))
+INLINE vector magnitude(vector value) { return (vector)((vector_bits)value & ~SIGN_BIT); }
+
+/* A comparison's lanes choose between two vectors of one type. */
+#define CHOOSE(type, mask, yes, no) \
+    ((type)(((type##_bits)(mask) & (type##_bits)(yes)) | (~(type##_bits)(mask) & (type##_bits)(no))))
+#define ZERO_UNLESS(type, mask, value) ((type)((type##_bits)(mask) & (type##_bits)(value)))
+
+/* The larger and the smaller of a value and a bound. A NaN value gives the bound. */
+#ifdef X86
+#define LARGER(type, x86, neon, value, bound) X86(max_##x86)(value, bound)
+#define SMALLER(type, x86, neon, value, bound) X86(min_##x86)(value, bound)
+#elif defined(__aarch64__)
+#define LARGER(type, x86, neon, value, bound) vmaxnmq_##neon(value, bound)
+#define SMALLER(type, x86, neon, value, bound) vminnmq_##neon(value, bound)
+#else
+#define LARGER(type, x86, neon, value, bound) CHOOSE(type, value > bound, value, bound)
+#define SMALLER(type, x86, neon, value, bound) CHOOSE(type, value < bound, value, bound)
+#endif
+
+INLINE readings reading_at_least(readings value, readings low) { return LARGER(readings, pd, f64, value, low); }
+INLINE readings reading_at_most(readings value, readings high) { return SMALLER(readings, pd, f64, value, high); }
+#if REAL_SIZE == 4
+INLINE vector at_least(vector value, vector low) { return LARGER(vector, ps, f32, value, low); }
+INLINE vector at_most(vector value, vector high) { return SMALLER(vector, ps, f32, value, high); }
+#else
+#define at_least reading_at_least
+#define at_most reading_at_most
+#endif
+
+INLINE vector clamp(vector value, real low, real high) { return at_most(at_least(value, splat(low)), splat(high)); }
+
+INLINE vector square_root(vector value) {
+#if defined(X86) && REAL_SIZE == 4
+    return X86(sqrt_ps)(value);
+#elif defined(X86)
+    return X86(sqrt_pd)(value);
+#elif defined(__aarch64__) && REAL_SIZE == 4
+    return vsqrtq_f32(value);
+#elif defined(__aarch64__)
+    return vsqrtq_f64(value);
+#else
+    UNROLLED for (int lane = 0; lane < LANES; lane++)
+        value[lane] = FOR_PRECISION(__builtin_sqrtf, __builtin_sqrt)(value[lane]);
+    return value;
+#endif
+}
+
+#if REAL_SIZE == 4 && VECTOR_SIZE == 16 && !defined(__aarch64__) && !defined(__FP_FAST_FMAF)
+typedef float float_pair VECTOR_OF(float, 2);
+
+/* a * b + c in double, rounded to odd, which then rounds to float as the exact value would. The product is
+ * exact, and Knuth's two-sum gives what the addition lost. */
+INLINE float_pair fused_pair(readings a, readings b, readings c) {
+    readings product = a * b, sum = product + c, part = sum - product;
+    readings lost = (product - (sum - part)) + (c - part);
+    readings_bits inexact = ((readings_bits)(lost < 0) | (readings_bits)(lost > 0)) & 1;
+    readings_bits rounded_away = ((readings_bits)lost ^ (readings_bits)sum) >> 63 & inexact;
+    return __builtin_convertvector((readings)(((readings_bits)sum - rounded_away) | inexact), float_pair);
+}
+
+static __attribute__((noinline)) vector multiply_add(vector a, vector b, vector c) {
+    float_pair low = fused_pair((readings){a[0], a[1]}, (readings){b[0], b[1]}, (readings){c[0], c[1]});
+    float_pair high = fused_pair((readings){a[2], a[3]}, (readings){b[2], b[3]}, (readings){c[2], c[3]});
+    return (vector){low[0], low[1], high[0], high[1]};
+}
+#else
+INLINE vector multiply_add(vector a, vector b, vector c) {
+#if REAL_SIZE == 8
+    return a * b + c;
+#elif VECTOR_SIZE > 16
+    return X86(fmadd_ps)(a, b, c);
+#elif defined(__aarch64__)
+    return vfmaq_f32(c, a, b);
+#else
+    UNROLLED for (int lane = 0; lane < LANES; lane++) c[lane] = __builtin_fmaf(a[lane], b[lane], c[lane]);
+    return c;
+#endif
+}
+#endif
+
+static const real_bits LANE_NUMBERS[16] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+static const uint64_t READING_LANE_NUMBERS[8] = {0, 1, 2, 3, 4, 5, 6, 7};
+
+INLINE vector_bits lane_flags(void) { return ((vector_bits){0} + 1) << *(const vector_bits *)LANE_NUMBERS; }
+
+/* Bit i is set where lane i of the two vectors is equal. */
+INLINE uint32_t equal_lanes(vector a, vector b) {
+#if VECTOR_SIZE == 64 && REAL_SIZE == 4
+    return _mm512_cmp_ps_mask(a, b, _CMP_EQ_OQ);
+#elif VECTOR_SIZE == 64
+    return _mm512_cmp_pd_mask(a, b, _CMP_EQ_OQ);
+#elif defined(X86) && REAL_SIZE == 4
+    return (uint32_t)X86(movemask_ps)((vector)(a == b));
+#elif defined(X86)
+    return (uint32_t)X86(movemask_pd)((vector)(a == b));
+#else
+    vector_bits flags = (vector_bits)(a == b) & lane_flags();
+    real_bits bits = 0;
+    UNROLLED for (int lane = 0; lane < LANES; lane++) bits |= flags[lane];
+    return (uint32_t)bits;
+#endif
+}
+
+/* Lane i receives lane i ^ distance. Halving the distance from half the width folds a vector. */
+#ifdef __clang__
+#define DEFINE_EXCHANGE(name, type, lanes, numbers)                                        \
+    INLINE type name(type value, unsigned distance) {                                      \
+        type result = value;                                                               \
+        UNROLLED for (unsigned i = 0; i < lanes; i++) result[i] = value[numbers[i] ^ distance]; \
+        return result;                                                                     \
+    }
+#else
+#define DEFINE_EXCHANGE(name, type, lanes, numbers)                                \
+    INLINE type name(type value, unsigned distance) {                              \
+        return __builtin_shuffle(value, *(const type##_bits *)numbers ^ distance); \
+    }
+#endif
+DEFINE_EXCHANGE(exchange, vector, LANES, LANE_NUMBERS)
+DEFINE_EXCHANGE(exchange_readings, readings, READING_LANES, READING_LANE_NUMBERS)
+
+/* Lane i receives from[place(i)]. Scalar loads follow a caller's scalar stores without a stall. */
+#if VECTOR_SIZE == 16
+#define GATHER(from, place) ((readings){(from)[place(0)], (from)[place(1)]})
+#elif VECTOR_SIZE == 32
+#define GATHER(from, place) ((readings){(from)[place(0)], (from)[place(1)], (from)[place(2)], (from)[place(3)]})
+#else
+#define GATHER(from, place)                                                             \
+    ((readings){(from)[place(0)], (from)[place(1)], (from)[place(2)], (from)[place(3)], \
+                (from)[place(4)], (from)[place(5)], (from)[place(6)], (from)[place(7)]})
+#endif
+
+#endif

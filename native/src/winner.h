@@ -1,0 +1,35 @@
+/* The allowed option with the highest score. A tie goes to the lowest index, and a NaN is the lowest score. */
+#ifndef ADAMANT_WINNER_H
+#define ADAMANT_WINNER_H
+
+#include <float.h>
+
+#include "vector.h"
+
+#define LOWEST_SCORE FOR_PRECISION(-FLT_MAX, -DBL_MAX)
+#define EXCLUDED (-(real)__builtin_inf())
+
+/* The scores of the options from first on, with EXCLUDED for those not allowed or past the last. */
+INLINE vector contenders(const real *scores, uint32_t first, uint32_t count, const uint64_t *allowed) {
+    uint32_t left = count - first, bits = (1u << (left < LANES ? left : LANES)) - 1;
+    if (allowed) bits &= (uint32_t)(allowed[first / 64] >> first % 64);
+    vector_bits contends = (vector_bits)((lane_flags() & bits) == lane_flags());
+    return CHOOSE(vector, contends, at_least(load(scores + first), splat(LOWEST_SCORE)), splat(EXCLUDED));
+}
+
+INLINE uint32_t winner(const real *scores, uint32_t count, const uint64_t *allowed) {
+    vector leading = contenders(scores, 0, count, allowed), best = leading;
+    uint32_t first = LANES, option = 0;
+    for (; first < count; first += LANES) best = at_least(contenders(scores, first, count, allowed), best);
+    UNROLLED for (unsigned distance = LANES / 2; distance; distance /= 2)
+        best = at_least(exchange(best, distance), best);
+    uint32_t hits = equal_lanes(leading, best), earliest = (uint32_t)__builtin_ctz(hits | 1u << LANES);
+    if (count <= LANES) return earliest;
+    while (first -= LANES) {
+        uint32_t later = equal_lanes(contenders(scores, first, count, allowed), best);
+        option = either(later != 0, first + (uint32_t)__builtin_ctz(later | 1u << LANES), option);
+    }
+    return either(hits != 0, earliest, option);
+}
+
+#endif
