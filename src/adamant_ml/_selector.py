@@ -1,0 +1,132 @@
+"""The `Selector`: a model file, with the ways to make, judge and store one."""
+
+from collections.abc import Callable, Mapping
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Literal, Self
+
+from adamant_ml._files import PathLike, read_bytes, write_atomically
+from adamant_ml._model import MAX_FILE_BYTES, Model
+from adamant_ml._schema import Option
+
+if TYPE_CHECKING:
+    from pathlib import Path
+
+    from adamant_ml._measurements import Measurements
+    from adamant_ml._report import Report
+    from adamant_ml._training import Evaluation
+
+
+class Selector(Model):
+    """Picks the best option for an environment, in a time that the model fixes.
+
+    Make one with `fit`, `load` or an importer. It never changes, so any number of threads may share it.
+    """
+
+    @classmethod
+    def fit(
+        cls,
+        runs: "Measurements",
+        known: Literal["ann", "index"] = "ann",
+        fallback: Literal["auto", "ann", "svm-linear", "svm-poly", "svm-rbf", "ls-svm"] = "auto",
+        objective: Literal["cost", "accuracy", "acculate"] = "cost",
+        deadline_us: float | None = None,
+        tolerance: Mapping[str, float] | None = None,
+        safe: Option = None,
+        seed: int = 0,
+        *,
+        progress: Callable[[str, float], None] | None = None,
+    ) -> Self:
+        """Fit a selector that is right in every measured environment, and estimates in the others.
+
+        Args:
+            runs: The measurements.
+            known: "ann" answers known environments with the smallest overfitted network found, and "index"
+                from the index alone.
+            fallback: What answers unknown environments. "auto" picks by cross-validation.
+            objective: What "auto" optimises.
+            deadline_us: Drop candidates whose measured p99 query time is longer.
+            tolerance: By feature, how near a reading must be to a measured value to count as that value.
+            safe: The safe option. By default, the one with the lowest mean cost.
+            seed: Seeds the networks and the folds.
+            progress: Called with the stage and the share done, from 0 to 1.
+        """
+        from adamant_ml._training import fit
+
+        model = fit(
+            runs,
+            known=known,
+            fallback=fallback,
+            objective=objective,
+            deadline_us=deadline_us,
+            tolerance=tolerance,
+            safe=safe,
+            seed=seed,
+            progress=progress,
+        )
+        return cls(model.content)
+
+    @classmethod
+    def load(cls, path: PathLike) -> Self:
+        """Open a saved selector. A damaged, truncated or newer file is an error."""
+        return cls(read_bytes(path, MAX_FILE_BYTES), str(path))
+
+    def save(self, path: PathLike) -> None:
+        """Write the model file, which C opens too. A failed save leaves the old file whole."""
+        write_atomically(path, self.content)
+
+    @classmethod
+    def from_sklearn(cls, estimator: Any) -> Self:
+        """Answer as a fitted SVC or MLPClassifier does, alone or after scalers in a pipeline."""
+        from adamant_ml._importers import from_sklearn
+
+        return cls(from_sklearn(estimator).content)
+
+    @classmethod
+    def from_libsvm(
+        cls, model_or_path: Any, range_file: PathLike | None = None, *, features: int | None = None
+    ) -> Self:
+        """Answer as a libsvm model does, after the scaling of an svm-scale range file.
+
+        libsvm does not store the number of features. Give ``features`` where the last ones were always zero.
+        """
+        from adamant_ml._importers import from_libsvm
+
+        return cls(from_libsvm(model_or_path, range_file, features=features).content)
+
+    @classmethod
+    def from_fann(cls, net_or_path: Any) -> Self:
+        """Answer with the highest output of a FANN network."""
+        from adamant_ml._importers import from_fann
+
+        return cls(from_fann(net_or_path).content)
+
+    def evaluate(self, runs: "Measurements") -> "Evaluation":
+        """How well this selector chooses on fresh measurements."""
+        from adamant_ml._training import evaluate
+
+        return evaluate(self, runs)
+
+    def export_c(self, folder: PathLike, name: str = "selector") -> "Path":
+        """Write the model and the core as C sources, and return the path of the header ``<name>.h``."""
+        from adamant_ml._export import export_c
+
+        return export_c(self, folder, name)
+
+    @cached_property
+    def measurements(self) -> "Measurements | None":
+        """What the selector was fitted on, or None for an imported model."""
+        from adamant_ml._measurements import Measurements
+
+        stored = self.section("MEAS")
+        return Measurements.from_bytes(stored) if stored else None
+
+    @cached_property
+    def report(self) -> "Report":
+        """Whether adapting pays, and how the fallback was chosen. Print it, or show it in a notebook."""
+        from adamant_ml._report import Report
+
+        return Report(self, self.measurements)
+
+    def __repr__(self) -> str:
+        counts = len(self.features), len(self.options), self.handle.known_count
+        return "<Selector: {:,} features, {:,} options, {:,} known environments>".format(*counts)
