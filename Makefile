@@ -1,0 +1,62 @@
+# Each target sets up what it needs in .venv. The machine needs Python 3.11 or later, make and a C compiler.
+PYTHON ?= python3
+VENV ?= .venv
+DATA ?= ../shared/data
+OUT ?= build/dds.json
+
+BIN := $(abspath $(VENV))/bin
+INSTALL := PATH="$(BIN):$$PATH" "$(BIN)/python" -m pip install --quiet --disable-pip-version-check
+EDITABLE := $(INSTALL) --no-build-isolation --editable
+PYTEST := "$(BIN)/python" -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+BENCH := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 "$(BIN)/python" -m benchmarks
+NATIVE := CMakeLists.txt $(wildcard native/include/* native/src/* native/learn/* native/python/*.*)
+YARDSTICKS := query c_query choosing monitor ensemble closed_loop
+
+.PHONY: demo test test-slow lint bench bench-dds extras clean
+.PRECIOUS: $(VENV)/.extra-%
+
+demo: $(VENV)/.built $(VENV)/.extra-plot
+	"$(BIN)/python" examples/demo.py
+
+test: $(VENV)/.built $(VENV)/.extra-dev
+	$(PYTEST) -m "not slow"
+
+test-slow: $(VENV)/.built $(VENV)/.extra-dev
+	$(PYTEST) -m slow
+
+lint: $(VENV)/.built $(VENV)/.extra-dev
+	"$(BIN)/ruff" check .
+	"$(BIN)/ruff" format --check .
+	"$(BIN)/mypy"
+	"$(BIN)/lint-imports"
+
+bench: extras $(VENV)/.extra-peers
+	for name in $(YARDSTICKS); do $(BENCH).$$name $(if $(wildcard $(DATA)),--data "$(DATA)") || exit; done
+	$(BENCH).matrix
+
+bench-dds: $(VENV)/.built $(VENV)/.extra-dds $(VENV)/.extra-plot
+	.ci/packages dds
+	$(BENCH).dds --out "$(OUT)"
+
+# The oracles and services that tests otherwise skip. Run .ci/packages first.
+extras: $(VENV)/.built $(VENV)/.extra-dev $(VENV)/.extra-oracles $(VENV)/.extra-spark
+
+clean:
+	rm -rf build "$(VENV)"
+
+$(VENV)/.created:
+	@command -v $(PYTHON) >/dev/null || { echo "$(PYTHON) is missing: install Python 3.11 or later"; exit 1; }
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: set PYTHON")'
+	@command -v $(CC) >/dev/null || { echo "the C compiler ($(CC)) is missing: install gcc or clang"; exit 1; }
+	@$(PYTHON) -c 'import os, sys, sysconfig as s; sys.exit(not os.path.exists(s.get_path("include") + "/Python.h") and "Python.h is missing: install python3-dev")'
+	$(PYTHON) -m venv "$(VENV)"
+	$(INSTALL) scikit-build-core cffi cmake ninja
+	touch $@
+
+$(VENV)/.built: $(VENV)/.created pyproject.toml $(NATIVE) $(wildcard src/adamant_ml/ src/adamant_ml/*/)
+	$(EDITABLE) .
+	touch $@
+
+$(VENV)/.extra-%: pyproject.toml | $(VENV)/.built
+	$(EDITABLE) ".[$*]"
+	touch $@
