@@ -34,7 +34,7 @@ typedef enum adamant_rule {
 #define ADAMANT_FALSE_ALARM_EVERY 100000   /* the default number of calm samples between false alarms */
 #define ADAMANT_FALSE_ALARM_EVERY_MIN 100
 #define ADAMANT_FALSE_ALARM_EVERY_MAX 1000000000000000
-#define ADAMANT_MONITOR_BYTES 760 /* the size of a saved monitor */
+#define ADAMANT_MONITOR_BYTES 792 /* the size of a saved monitor */
 #define ADAMANT_MONITOR_SIZES 4   /* how many sizes of change are tested in each direction */
 #define ADAMANT_MONITOR_WARM_UP 15 /* the costs that are read to learn their spread, before any is tested */
 
@@ -52,7 +52,7 @@ typedef struct adamant_monitor {
 
     uint64_t level;
     struct {
-        uint64_t warned, recent, held, since_error, settling;
+        uint64_t warned, recent[4], latest, held, since_error, settling;
         double counts[2][2];
         adamant_evidence rise, fall;
     } errors;

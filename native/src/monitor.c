@@ -17,11 +17,11 @@
 #define WARM_UP ADAMANT_MONITOR_WARM_UP
 
 /* How the false alarms are shared among the sizes of change, from the smallest to the largest. */
-static const double SHARE[SIZES] = {0.1, 0.2, 0.55, 0.15};
+static const double SHARE[SIZES] = {0.06, 0.22, 0.62, 0.1};
 
 /* The odds at which a warning begins and ends, as parts of those of a drift. The gap stops flapping. */
-#define WARNING_BEGINS 0.08
-#define WARNING_ENDS 0.03
+#define WARNING_BEGINS 0.05
+#define WARNING_ENDS 0.02
 
 static inline double smaller(double a, double b) { return a < b ? a : b; }
 static inline double larger(double a, double b) { return a > b ? a : b; }
@@ -82,11 +82,14 @@ static const double STEP_SIN[SIZES] = {0.03998933418663416, 0.10977830083717481,
 
 /* Imagined counts of right answers and mistakes, after a right answer and after a mistake. Until the stream shows
  * otherwise, mistakes are taken to come in bursts. */
-static const double PRIOR[2][2] = {{1.0, 0.1}, {2.0, 2.5}};
+static const double PRIOR[2][2] = {{1.0, 0.1}, {2.0, 2.0}};
 
-#define MOST_HELD 62        /* the outcomes kept out of the baseline: with the one before them, they fit a word */
+#define RING 256            /* bits in the ring of recent outcomes */
+#define MOST_HELD (RING - 2) /* the outcomes kept out of the baseline */
+#define COUNTED_PER_HELD 6.0
 #define MOST_COUNTED 0x1p32 /* counts are halved here, long before adding 1 would be lost to rounding */
-#define MARGIN 1.25 /* on the threshold, because the baseline is only an estimate */
+#define MARGIN 1.15 /* on the threshold, because the baseline is only an estimate */
+#define GRADUAL 50 /* a drift that took more samples than this to show may be gradual */
 #define SETTLING_STEP 256
 #define SETTLING (4 * SETTLING_STEP)
 
@@ -104,23 +107,29 @@ static void follow_drift(adamant_monitor *monitor) {
         monitor->errors.rise.odds[size] = monitor->errors.rise.best[size] = 0.0;
 }
 
+static inline unsigned recalled(const adamant_monitor *monitor, uint64_t samples_ago) {
+    uint64_t place = (monitor->errors.latest - samples_ago) % RING;
+    return monitor->errors.recent[place / 64] >> place % 64 & 1;
+}
+
 /* The baseline learns each outcome late, or the first samples of a change would pass for normal. */
 static inline void learn_outcome(adamant_monitor *monitor, unsigned error) {
     double(*counts)[2] = monitor->errors.counts;
     double counted = (counts[0][0] + counts[0][1]) + (counts[1][0] + counts[1][1]);
-    uint64_t recent = monitor->errors.recent = monitor->errors.recent << 1 | error;
-    uint64_t held = monitor->errors.held;
-    if (held < MOST_HELD && 8.0 * (double)(held + 1) < counted) {
+    uint64_t place = monitor->errors.latest = (monitor->errors.latest + 1) % RING, held = monitor->errors.held;
+    uint64_t *word = &monitor->errors.recent[place / 64];
+    *word = (*word & ~(UINT64_C(1) << place % 64)) | (uint64_t)error << place % 64;
+    if (held < MOST_HELD && COUNTED_PER_HELD * (double)(held + 1) < counted) {
         monitor->errors.held++;
         return;
     }
-    counts[recent >> (held + 1) & 1][recent >> held & 1] += 1.0;
+    counts[recalled(monitor, held + 1)][recalled(monitor, held)] += 1.0;
     if (counted > MOST_COUNTED) halve_counts(monitor);
 }
 
 static inline void take_sequential(adamant_monitor *monitor, unsigned error) {
     /* The chance of an outcome is taken given the one before, so that bursts are part of what is normal. */
-    unsigned before = monitor->errors.recent & 1;
+    unsigned before = recalled(monitor, 0);
     const double *counts = monitor->errors.counts[before];
     double surprise = sqrt((counts[!error] + PRIOR[before][!error]) / (counts[error] + PRIOR[before][error]));
     double turn = (2.0 * error - 1.0) * surprise, up[SIZES], down[SIZES];
@@ -137,8 +146,9 @@ static inline void take_sequential(adamant_monitor *monitor, unsigned error) {
     /* A lone error is never a drift: the one before it must also lie within the change. */
     uint64_t since_error = monitor->errors.since_error;
     if (rise > threshold && error && since_error && (double)since_error < age(&monitor->errors.rise)) {
-        report_drift(monitor, age(&monitor->errors.rise));
-        monitor->errors.settling = SETTLING;
+        double samples_ago = age(&monitor->errors.rise);
+        report_drift(monitor, samples_ago);
+        monitor->errors.settling = samples_ago > GRADUAL ? SETTLING : 0;
         return;
     }
     monitor->errors.since_error = error ? 1 : since_error + (since_error != 0);
@@ -188,6 +198,8 @@ static inline void take_outcome(adamant_monitor *monitor, unsigned error) {
 /* A cost's ratio is 1 +- stake * score, where the score is its gap's distance from the usual one, in spreads,
  * clipped. That averages 1 whatever the shape of the noise, and no one cost can even double the odds. */
 static const double STAKE[SIZES] = {0.03, 0.08, 0.18, 0.31};
+/* Such cautious stakes also grow by luck, which would date a drift too early. */
+static const double DATING_DISCOUNT[SIZES] = {1.0, 0.99, 0.93, 0.8};
 #define MOST_SCORE 3.0
 #define SLACK 0.05         /* taken off each score, to cover the error in the usual gap */
 #define LEAST_SPREAD 0.02  /* so that a trifling gap is not a drift merely because costs are exact */
@@ -273,6 +285,10 @@ static void take_gap(adamant_monitor *monitor, double gap) {
         down[size] = 1.0 - STAKE[size] * (score + SLACK);
     }
     double rise = weigh(&monitor->costs.rise, up), fall = weigh(&monitor->costs.fall, down);
+    for (int size = 0; size < SIZES; size++) {
+        up[size] *= DATING_DISCOUNT[size];
+        down[size] *= DATING_DISCOUNT[size];
+    }
     date(&monitor->costs.rise, up);
     date(&monitor->costs.fall, down);
     /* A known gap that narrows may be closing, which is no drift. If some of it stays, it is found afresh. */

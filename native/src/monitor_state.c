@@ -47,7 +47,7 @@ static int is_consistent(const adamant_monitor *state) {
            adamant_monitor_init(&fresh, (adamant_rule)state->rule, state->false_alarm_every) == ADAMANT_OK &&
            state->samples <= INT64_MAX && state->drift_start >= -1 &&
            state->drift_start <= (int64_t)state->samples && state->level <= ADAMANT_LEVEL_DRIFT &&
-           (state->errors.warned | state->costs.warned) <= 1 && state->errors.held < 63 &&
+           (state->errors.warned | state->costs.warned) <= 1 && state->errors.held < 255 &&
            state->costs.count <= INT64_MAX &&
            (state->costs.count < ADAMANT_MONITOR_WARM_UP || state->costs.spread > 0) && state->ddm.rate <= 1 &&
            are_numbers(state, AT(errors.counts), AT(costs), 0.0) &&

@@ -42,9 +42,9 @@ class DriftMonitor(Monitor):  # type: ignore[misc]
     >>> monitor = DriftMonitor()
     >>> outcomes = [step % 20 == 0 for step in range(1000)] + [step % 2 == 0 for step in range(100)]
     >>> [step for step, error in enumerate(outcomes) if monitor.update(error) is Level.DRIFT]
-    [1016]
+    [1014]
     >>> monitor.drift_start
-    998
+    1000
     """
 
     __slots__ = ("__weakref__",)
@@ -150,7 +150,9 @@ def _as_outcomes(errors: ArrayLike | Iterable[float]) -> NDArray[np.bool_]:
         return np.ascontiguousarray(values)
     if values.dtype == object:
         # None and pandas' NA cannot be compared, so they are set aside first.
-        valid = np.array([isinstance(value, int | float | np.number | np.bool_) and value in (0, 1) for value in values])
+        valid = np.array(
+            [isinstance(value, int | float | np.number | np.bool_) and value in (0, 1) for value in values]
+        )
     else:
         valid = (values == 0) | (values == 1)
     if not valid.all():

@@ -1,0 +1,127 @@
+"""The drift monitor beside river's detectors: false alarms, delay, and the time of an update."""
+
+import timeit
+from collections.abc import Callable, Iterator
+from functools import partial
+from statistics import geometric_mean
+
+import numpy as np
+from numpy.typing import NDArray
+from river import drift
+
+from adamant_ml import DriftMonitor, Level
+from benchmarks.harness import arguments, best_times, duration, print_table
+
+Outcomes = NDArray[np.bool_]
+Detector = Callable[[Outcomes], list[int]]
+
+CALM_RUNS, CALM_LENGTH = 40, 50_000
+CHANGE_RUNS, PATIENCE = 100, 2_000
+CALM = [(0.0, 0.0), (0.01, 0.0), (0.1, 0.0), (0.3, 0.0), (0.1, 0.5)]
+"""The error rate, and the chance that an outcome repeats the last."""
+CHANGES = [(0.1, 0.3, 1), (0.01, 0.1, 1), (0.0, 0.05, 1), (0.1, 0.3, 1000)]
+"""The rate before, the rate after, and the samples that the change takes."""
+CELLS = [(*change, calm) for change in CHANGES for calm in (1_000, 50_000)]
+
+
+def calm_stream(random: np.random.Generator, rate: float, length: int, repeat: float = 0.0) -> Outcomes:
+    drawn_at = np.where(random.random(length) < repeat, 0, np.arange(length))
+    return (random.random(length) < rate)[np.maximum.accumulate(drawn_at)]
+
+
+def changing_stream(
+    random: np.random.Generator, before: float, after: float, over: int, calm: int
+) -> Outcomes:
+    rates = np.interp(np.arange(calm + PATIENCE), [calm - 1, calm - 1 + over], [before, after])
+    return random.random(len(rates)) < rates
+
+
+def our_alarms(outcomes: Outcomes, **settings) -> list[int]:
+    return np.flatnonzero(DriftMonitor(**settings).update_many(outcomes) == Level.DRIFT).tolist()
+
+
+def river_alarms(kind: type, outcomes: Outcomes) -> list[int]:
+    detector = kind()
+    update = detector.update
+    return [at for at, error in enumerate(outcomes.tolist()) if update(error) or detector.drift_detected]
+
+
+def false_alarms(detector: Detector, seed: int) -> list[float]:
+    """Alarms per 100,000 samples, for each kind of calm."""
+    random = np.random.default_rng(seed)
+    counts = [
+        sum(len(detector(calm_stream(random, rate, CALM_LENGTH, repeat))) for _ in range(CALM_RUNS))
+        for rate, repeat in CALM
+    ]
+    return [count * 100_000 / (CALM_RUNS * CALM_LENGTH) for count in counts]
+
+
+def delays(detector: Detector, seed: int) -> list[float]:
+    """The mean samples to the first alarm, for each cell."""
+    random = np.random.default_rng(seed)
+
+    def delay(*cell) -> int:
+        alarms, calm = detector(changing_stream(random, *cell)), cell[-1]
+        return next((at - calm + 1 for at in alarms if at >= calm), PATIENCE)
+
+    return [float(np.mean([delay(*cell) for _ in range(CHANGE_RUNS)])) for cell in CELLS]
+
+
+def sooner(ours: list[float], peer: list[float], without_rate_0: bool = False) -> str:
+    cells = zip(CELLS, ours, peer, strict=True)
+    return (
+        f"{geometric_mean(theirs / own for cell, own, theirs in cells if cell[0] or not without_rate_0):.2f}x"
+    )
+
+
+def update_times() -> dict[str, float]:
+    outcomes = calm_stream(np.random.default_rng(0), 0.1, 2_000).tolist()
+    peers = [drift.ADWIN, drift.PageHinkley, *(getattr(drift.binary, name) for name in drift.binary.__all__)]
+    loop = "for error in outcomes: detector.update(error)"
+    timers = {
+        kind.__name__: timeit.Timer(loop, "detector = kind()", globals={"kind": kind, "outcomes": outcomes})
+        for kind in (DriftMonitor, *peers)
+    }
+    return {name: seconds / len(outcomes) for name, seconds in best_times(timers, 3.0).items()}
+
+
+def rows(seed: int) -> Iterator[list[object]]:
+    adwin = partial(river_alarms, drift.ADWIN)
+    peer_alarms = false_alarms(adwin, seed)
+    for (rate, repeat), ours, peer in zip(CALM, false_alarms(our_alarms, seed), peer_alarms, strict=True):
+        yield [f"False alarms per 100,000 at {rate}{', bursty' * bool(repeat)}", "at most 2", ours, peer, ""]
+
+    own_delays, peer_delays = delays(our_alarms, seed), delays(adwin, seed)
+    for (before, after, over, calm), ours, peer in zip(CELLS, own_delays, peer_delays, strict=True):
+        name = f"Delay, {before} to {after}{f' over {over:,}' * (over > 1)}, after {calm:,}"
+        yield [name, "no slower", f"{ours:.0f}", f"{peer:.0f}", f"{peer / ours:.2f}x"]
+    yield ["Sooner, all eight cells", "2.5x", "", "", sooner(own_delays, peer_delays)]
+    yield ["Sooner, without the cells at rate 0", "", "", "", sooner(own_delays, peer_delays, True)]
+
+    # ADWIN is held to its false alarms on independent errors, which are far fewer than on bursty ones.
+    every, allowed = 100_000, np.mean(peer_alarms[:-1])
+    while np.mean(false_alarms(strict := partial(our_alarms, false_alarm_every=every), seed)[:-1]) > allowed:
+        every *= 2
+    yield [f"Sooner at equal false alarms ({every:,})", "", "", "", sooner(delays(strict, seed), peer_delays)]
+
+    random = np.random.default_rng(seed)
+    streams = [changing_stream(random, *cell) for cell in CELLS for _ in range(3)]
+    same = sum(our_alarms(s, rule="ddm") == river_alarms(drift.binary.DDM, s) for s in streams)
+    yield ['Streams where `rule="ddm"` has the alarms of river\'s DDM', len(streams), same, "", ""]
+
+    times = update_times()
+    ours, fastest = times.pop("DriftMonitor"), min(times, key=times.__getitem__)
+    peer = times[fastest]
+    yield [
+        f"`update`, beside river's fastest ({fastest})",
+        "3x",
+        duration(ours),
+        duration(peer),
+        f"{peer / ours:.1f}x",
+    ]
+
+
+if __name__ == "__main__":
+    parser = arguments(__doc__)
+    parser.add_argument("--seed", type=int, default=0)
+    print_table(["", "Target", "Ours", "ADWIN", "Ratio"], rows(parser.parse_args().seed))
