@@ -7,10 +7,8 @@ import numpy as np
 
 from adamant_ml._errors import InputError
 from adamant_ml._measurements.grouping import Floats, Indexes, group_environments
-from adamant_ml._measurements.table import Labels, Table, listed
+from adamant_ml._measurements.table import LARGEST_EXACT_INTEGER, Labels, Table, listed, plain_name
 from adamant_ml._schema import Feature, Option, Schema, option_text
-
-LARGEST_EXACT_INTEGER = 2**53
 
 
 def in_order(values: Iterable[Any]) -> tuple[Any, ...]:
@@ -45,7 +43,11 @@ def code_feature(table: Table, name: str, categorical: bool = False) -> tuple[Fe
 
 def _check_readings(table: Table, name: str, readings: Floats) -> None:
     if (infinite := np.isinf(readings)).any():
-        raise table.fault(name, int(infinite.argmax()), "a feature cannot be infinite")
+        raise table.fault(
+            name,
+            int(infinite.argmax()),
+            "a feature cannot be infinite or FAIL, unless it is listed in categorical",
+        )
     large = np.abs(readings) >= LARGEST_EXACT_INTEGER
     if large.any() and len(set(table.take(large).labels(name).values)) > len(np.unique(readings[large])):
         raise table.fault(
@@ -73,11 +75,13 @@ def code_options(table: Table, names: Sequence[str]) -> tuple[tuple[Option, ...]
 
 def recode_environments(environments: Floats, old: Schema, new: Schema) -> tuple[Schema, Floats]:
     """Environments in the numbering of ``new``, and ``new`` with what it lacked added at the end."""
-    if absent := [name for name in new.names if name not in old.names]:
+    places = {plain_name(name): place for place, name in enumerate(old.names)}
+    places |= {name: place for place, name in enumerate(old.names)}
+    if absent := [name for name in new.names if name not in places and plain_name(name) not in places]:
         raise InputError(f"the measurements lack the feature {listed(absent)}; they have {listed(old.names)}")
     features, columns = [], []
     for wanted in new.features:
-        place = old.names.index(wanted.name)
+        place = places[wanted.name if wanted.name in places else plain_name(wanted.name)]
         feature, readings = _recode_feature(environments[:, place], old.features[place], wanted)
         features.append(
             feature._replace(may_be_missing=wanted.may_be_missing or np.isnan(readings).any().item())

@@ -49,6 +49,10 @@ def _from_frame(source: Any) -> Table:
         raise _not_a_table(source) from error
     if isinstance(frame, nw.LazyFrame):
         frame = frame.collect()
+    if (index := nw.maybe_get_index(frame)) is not None:
+        # After set_index or groupby, pandas holds features in a named index.
+        levels = [name for name in index.names if name is not None and name not in frame.columns]
+        frame = nw.from_native(source.reset_index(levels)) if levels else frame
     columns: dict[str, Column] = {}
     for series in frame.iter_columns():
         gaps = series.null_count()

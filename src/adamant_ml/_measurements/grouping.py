@@ -26,6 +26,9 @@ class Cells(NamedTuple):
     failures: Counts
     standard_errors: Floats
 
+    def at(self, index: Any) -> "Cells":
+        return Cells(*(part[index] for part in self))
+
 
 def group_environments(readings: Sequence[Floats]) -> tuple[Floats, Indexes]:
     """The distinct rows of the given columns in sorted order, and the place of each row among them."""
@@ -134,7 +137,7 @@ def worse_than_all(costs: Floats, factor: float) -> Floats:
     if empty.any():
         worst[empty] = 1.0 if empty.all() else np.nanmax(worst)
         size[empty] = np.fmax(size[empty], np.abs(worst[empty]))
-    return worst + (factor - 1) * size
+    return np.asarray(worst + (factor - 1) * size)
 
 
 def merge_cells(cells: Cells, rows: Indexes, environments: int) -> Cells:

@@ -1,8 +1,6 @@
 """The `Measurements` class."""
 
-import csv
-import io
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any, Self
 
@@ -10,9 +8,10 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from adamant_ml._errors import InputError
-from adamant_ml._files import PathLike
-from adamant_ml._measurements import section
+from adamant_ml._files import PathLike, write_atomically
+from adamant_ml._measurements import section, writing
 from adamant_ml._measurements.coding import matched, recode_environments
+from adamant_ml._measurements.files import Source, naming, read_table
 from adamant_ml._measurements.frames import as_table
 from adamant_ml._measurements.grouping import (
     UNMEASURED_FACTOR,
@@ -24,40 +23,73 @@ from adamant_ml._measurements.grouping import (
     merge_cells,
     worse_than_all,
 )
-from adamant_ml._measurements.runs import Names, tabulate
+from adamant_ml._measurements.runs import Cost, Names, Roles, tabulate
 from adamant_ml._measurements.table import listed
 from adamant_ml._schema import Category, Option, Schema
 
 
 class Measurements:
-    """What each option cost in each environment."""
+    """What each option cost in each environment: the mean of its runs there. Immutable.
+
+    Args:
+        table: A pandas, Polars or Arrow frame, a dict of columns or a list of dicts, with a row for each run.
+        features: The columns that describe an environment. None takes all that have no other role.
+        option: The column that names the option. Several give options that are tuples.
+        cost: The column of costs, or a formula such as ``"relate2(mean_ms, lost_pct)"``. A blank cost is
+            unmeasured, and ``FAIL`` or infinity is a failed run. None means that each row names the best
+            option. A list of columns, or a dict from option to column, reads one cost column for each option.
+        maximize: Whether a higher cost is better, as with throughput.
+        goals: A cost for each of several goals, by name. The goal becomes a feature, ``"goal"``.
+        categorical: Columns whose values are names, even where they look like numbers.
+
+    >>> runs = Measurements(
+    ...     {"loss_pct": [0, 0, 5, 5], "option": ["udp", "tcp", "udp", "tcp"], "cost": [1, 2, "FAIL", 3]}
+    ... )
+    >>> runs.options, runs.environment(1), runs.costs.tolist()
+    (('tcp', 'udp'), {'loss_pct': 5.0}, [[2.0, 1.0], [3.0, 30.0]])
+    """
 
     def __init__(
         self,
         table: Any,
         features: Names | None = None,
-        option: Names = "option",
-        cost: str | None = "cost",
+        option: Names | None = "option",
+        cost: Cost = "cost",
         maximize: bool = False,
+        *,
+        goals: Mapping[str, str] | None = None,
+        categorical: Names = (),
     ) -> None:
-        self._hold(*tabulate(as_table(table), features, option, cost, maximize), maximize, cost is not None)
+        roles = Roles.of(features, option, cost, maximize, goals, categorical)
+        self._hold(*tabulate(as_table(table), roles), maximize, bool(roles.costs))
 
     @classmethod
-    def read_csv(cls, path: PathLike, **keywords: Any) -> Self:
-        import gzip
-        from pathlib import Path
+    def read_csv(
+        cls,
+        path: Source,
+        features: Names | None = None,
+        option: Names | None = "option",
+        cost: Cost = "cost",
+        maximize: bool = False,
+        *,
+        goals: Mapping[str, str] | None = None,
+        categorical: Names = (),
+        separator: str | None = None,
+        decimal: str | None = None,
+        encoding: str | None = None,
+    ) -> Self:
+        """Read delimited text, compressed or not, or Parquet, from a path or an open file.
 
-        content = Path(path).read_bytes()
-        header, *rows = csv.reader(
-            io.StringIO((gzip.decompress(content) if content[:2] == b"\x1f\x8b" else content).decode())
-        )
-        columns: dict[str, Any] = {}
-        for name, cells in zip(header, zip(*rows, strict=True), strict=True):
-            try:
-                columns[name] = np.array([cell or "nan" for cell in cells], float)
-            except ValueError:
-                columns[name] = cells
-        return cls(columns, **keywords)
+        The header, the ``separator``, the ``decimal`` mark and the ``encoding`` are found from the content.
+        The other arguments are the constructor's.
+        """
+        roles = Roles.of(features, option, cost, maximize, goals, categorical)
+        with naming(path):
+            as_written = roles.options + roles.categorical
+            table = read_table(
+                path, roles.expected, as_written, separator=separator, decimal=decimal, encoding=encoding
+            )
+            return cls.__new__(cls)._hold(*tabulate(table, roles), maximize, bool(roles.costs))
 
     @classmethod
     def from_coded(
@@ -96,7 +128,7 @@ class Measurements:
         )
         distinct, rows = group_environments(list(environments[kept].T))
         check_size(len(distinct), len(schema.options))
-        merged = merge_cells(Cells(*(array[kept] for array in cells)), rows, len(distinct))
+        merged = merge_cells(cells.at(kept), rows, len(distinct))
         return cls.__new__(cls)._hold(schema, distinct, merged, maximize, has_costs)
 
     def _hold(
@@ -179,7 +211,7 @@ class Measurements:
         kept[rows if isinstance(rows, slice | np.ndarray) else list(rows)] = True
         if not kept.any():
             raise InputError("a subset needs at least one environment")
-        cells = Cells(*(array[kept] for array in self._cells))
+        cells = self._cells.at(kept)
         empty = type(self).__new__(type(self))
         return empty._hold(self._schema, self._environments[kept], cells, self._maximize, self._has_costs)
 
@@ -203,6 +235,19 @@ class Measurements:
         return self.from_coded(
             schema, environments, **cells, maximize=self._maximize, has_costs=self._has_costs
         )
+
+    def to_dict(self, statistics: bool = False) -> dict[str, list[Any]]:
+        """Columns for any frame library: the features, ``option``, and the mean ``cost`` in the user's sign.
+
+        A cell whose runs all failed costs infinity. ``statistics`` adds ``runs``, ``failures`` and
+        ``standard_error``. A name that a feature has already gets an underscore after it.
+        """
+        sign = (-1.0 if self._maximize else 1.0) if self._has_costs else None
+        return writing.to_columns(self._schema, self._environments, self._cells, sign, statistics)
+
+    def write_csv(self, path: PathLike, statistics: bool = False) -> None:
+        """Write `to_dict` as a file that `read_csv` reads, and in which a spreadsheet runs nothing."""
+        write_atomically(path, writing.to_csv(self.to_dict(statistics)))
 
     def to_bytes(self) -> bytes:
         """The measurements section of a model file."""

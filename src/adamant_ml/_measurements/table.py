@@ -1,7 +1,7 @@
 """Named columns of equal length: the one form that frames, dicts, rows and files are all brought to."""
 
 import difflib
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -11,6 +11,12 @@ from numpy.typing import NDArray
 from adamant_ml._errors import InputError
 from adamant_ml._measurements.grouping import Indexes
 from adamant_ml._schema import Category
+
+LARGEST_EXACT_INTEGER = 2**53
+UNNAMED = "Unnamed: "
+"""With its position, the name of a column that has none, as in pandas."""
+
+LineOf = Callable[[int], int]
 
 
 class Labels(NamedTuple):
@@ -39,27 +45,44 @@ Column = NDArray[Any] | Labels
 @dataclass(frozen=True)
 class Table:
     columns: dict[str, Column]
-    rows: NDArray[np.integer[Any]]
-    """What an error calls each row: its line in a text file, and otherwise its position from 0."""
-    is_text: bool = False
+    rows: Indexes
+    """The position that each row had at first, which is what an error calls it."""
+    line_of: LineOf | None = None
+    """For a text file, whose labels are all text still: the line of the row at a position."""
+    decimal: str | None = "."
+    """The decimal mark of numbers written as text, or None if it is not known."""
+    repeated: frozenset[str] = frozenset()
+    """Names that several columns had. Only using one is an error."""
+
+    @property
+    def is_text(self) -> bool:
+        return self.line_of is not None
 
     def __len__(self) -> int:
         return len(self.rows)
 
+    def place(self, row: int) -> str:
+        return f"line {self.line_of(self.rows[row])}" if self.line_of else f"row {self.rows[row]}"
+
     def fault(self, name: str, row: int, problem: str) -> InputError:
-        return InputError(f"{'line' if self.is_text else 'row'} {self.rows[row]}, column {name!r}: {problem}")
+        return InputError(f"{self.place(row)}, column {name!r}: {problem}")
 
     def find(self, name: object, hint: str = "") -> str:
         """The column of that name, in any letter case if none has it exactly."""
         name = str(name)
-        if name in self.columns:
-            return name
-        alike = [column for column in self.columns if plain_name(column) == plain_name(name)]
+        alike = (
+            [name] if name in self.columns else [c for c in self.columns if plain_name(c) == plain_name(name)]
+        )
         if len(alike) == 1:
+            if alike[0] in self.repeated:
+                raise InputError(f"several columns are named {name!r}; rename all but one")
             return alike[0]
         close = alike or difflib.get_close_matches(name, self.columns, 1)
-        advice = f"did you mean {close[0]!r}?" if close else f"the columns are {listed(self.columns)}{hint}"
-        raise InputError(f"there is no column {name!r}; {advice}")
+        advice = f" (did you mean {close[0]!r}?)" if close else ""
+        raise InputError(f"there is no column {name!r}{advice} among {listed(self.columns)}{hint}")
+
+    def has(self, name: str) -> bool:
+        return plain_name(name) in map(plain_name, self.columns)
 
     def only(self, names: Iterable[str]) -> "Table":
         return replace(self, columns={name: self.columns[name] for name in names})
@@ -77,7 +100,16 @@ class Table:
         column = self.columns[name]
         if isinstance(column, Labels):
             return column.spread((value is None for value in column.values), bool)
-        return column != column  # type: ignore[no-any-return]
+        return np.isnan(column)
+
+    def blank(self, names: Iterable[str]) -> NDArray[np.bool_]:
+        """The rows in which all those columns are missing."""
+        blank = np.ones(len(self), bool)
+        for name in names:
+            blank &= self.missing(name)
+            if not blank.any():
+                break
+        return blank
 
     def labels(self, name: str) -> Labels:
         """The column as labels, whatever its type. Numbers that are all whole become integers."""
@@ -92,8 +124,8 @@ class Table:
 
 
 def plain_name(name: str) -> str:
-    """A name without the differences that typing brings: case, and spaces for underscores."""
-    return "_".join(name.casefold().split())
+    """A name without the differences that typing brings: case, and spaces or hyphens for underscores."""
+    return "_".join(name.casefold().replace("-", " ").split())
 
 
 def listed(names: Iterable[object], most: int = 30) -> str:

@@ -1,0 +1,185 @@
+"""A file of rows and columns as a `Table`: delimited text, compressed or not, or Parquet."""
+
+import bz2
+import codecs
+import gzip
+import io
+import lzma
+import re
+import zlib
+from collections import Counter
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from typing import IO, Any
+
+import numpy as np
+
+from adamant_ml._errors import InputError
+from adamant_ml._files import FileError, PathLike, read_bytes
+from adamant_ml._measurements.frames import as_table
+from adamant_ml._measurements.heading import find_heading
+from adamant_ml._measurements.spelling import MARKS, is_number
+from adamant_ml._measurements.splitting import SUMMARY, split
+from adamant_ml._measurements.table import UNNAMED, Column, Labels, Table
+
+MAX_FILE_BYTES = 2 * 1024**3
+MAX_COLUMNS = 16_384
+SAMPLE_BYTES = 1 << 18
+MOST_SUMMARY_ROWS = 20
+DECOMPRESSORS: dict[bytes, Any] = {b"\x1f\x8b": gzip, b"BZh91AY&SY": bz2, b"\xfd7zXZ": lzma}
+OTHER_FORMATS = {
+    b"PK\x03\x04": "a workbook or a zip archive",
+    b"\xd0\xcf\x11\xe0": "a workbook",
+    b"%PDF-": "a PDF document",
+    b'{"': "JSON",
+    b'[{"': "JSON",
+}
+RULE = re.compile(r"[-=_*:+]+")
+
+Source = PathLike | IO[bytes] | IO[str]
+
+
+@contextmanager
+def naming(source: Source) -> Iterator[None]:
+    """Put the file's name before the message of any `InputError` that lacks it."""
+    try:
+        yield
+    except InputError as error:
+        name = str(getattr(source, "name", "the file") if hasattr(source, "read") else source)
+        if isinstance(error, FileError) or str(error).startswith(f"{name}: "):
+            raise
+        raise InputError(f"{name}: {error}") from error.__cause__
+
+
+def read_table(
+    source: Source,
+    expected: Collection[str] = (),
+    as_written: Collection[str] = (),
+    *,
+    separator: str | None = None,
+    decimal: str | None = None,
+    encoding: str | None = None,
+) -> Table:
+    """The columns of a file, without its title, blank rows, rules, repeated headers and totals.
+
+    ``expected`` are names that help to find the header, and the columns in ``as_written`` stay text. Give
+    the table to `values.typed` or `values.numbers`, so that only the columns in use can be at fault.
+    """
+    if decimal not in (None, *MARKS):
+        raise InputError(f"decimal must be '.' or ',', not {decimal!r}")
+    if separator is not None and (len(separator.encode()) != 1 or separator in '"\r\n'):
+        raise InputError(f"the separator must be one ASCII character, not {separator!r}")
+    content = source.read() if hasattr(source, "read") else read_bytes(source, MAX_FILE_BYTES)
+    if isinstance(content, str):
+        content, encoding = content.encode(errors="replace"), "utf-8"
+    content = _decompressed(content)
+    if content.startswith(b"PAR1") and content.endswith(b"PAR1"):
+        return _read_parquet(content)
+    for start, kind in OTHER_FORMATS.items():
+        if content.startswith(start):
+            raise InputError(f"it is {kind}; save the table as CSV or Parquet")
+    content = _as_utf8(content, encoding)
+    heading = find_heading(content[:SAMPLE_BYTES].decode(errors="ignore"), expected, separator, decimal)
+    if len(heading.names) > MAX_COLUMNS:
+        raise InputError(f"{len(heading.names):,} columns is past the limit of {MAX_COLUMNS:,}")
+    columns, line_of = split(content, heading, as_written)
+    names = [name or f"{UNNAMED}{place}" for place, name in enumerate(heading.names)]
+    repeated = frozenset(name for name, count in Counter(names).items() if count > 1)
+    rows = np.arange(len(columns[0].codes if isinstance(columns[0], Labels) else columns[0]))
+    table = Table(dict(zip(names, columns, strict=True)), rows, line_of, heading.decimal, repeated)
+    table = _without_summary(_without_fillers(table))
+    return table.only(name for name in names if not (name.startswith(UNNAMED) and table.missing(name).all()))
+
+
+def _decompressed(content: bytes) -> bytes:
+    for start, module in DECOMPRESSORS.items():
+        if content.startswith(start):
+            whole = io.BytesIO()
+            try:
+                with module.open(io.BytesIO(content)) as file:
+                    while whole.tell() <= MAX_FILE_BYTES and whole.write(file.read(1 << 22)):
+                        pass
+            except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
+                raise InputError(f"the compressed file is damaged: {error}") from error
+            if whole.tell() > MAX_FILE_BYTES:
+                raise InputError(f"unpacked, it is past the limit of {MAX_FILE_BYTES:,} bytes")
+            return whole.getvalue()
+    return content
+
+
+def _read_parquet(content: bytes) -> Table:
+    import pyarrow as pa
+    import pyarrow.parquet
+
+    try:
+        file = pyarrow.parquet.ParquetFile(pa.BufferReader(content))
+        if (cells := file.metadata.num_rows * file.metadata.num_columns) > MAX_FILE_BYTES // 4:
+            raise InputError(f"{cells:,} cells is past the limit of {MAX_FILE_BYTES // 4:,}")
+        return as_table(file.read(use_threads=False))
+    except (pa.ArrowException, OSError) as error:
+        raise InputError(f"the Parquet file is damaged: {error}") from error
+
+
+def _as_utf8(content: bytes, encoding: str | None) -> bytes:
+    if encoding is None:
+        # Zero bytes at the start mean UTF-16, which is ASCII to this test.
+        if content.isascii() and b"\0" not in content[:4]:
+            return content
+        import chardet
+
+        encoding = chardet.detect(
+            content, encoding_era=chardet.EncodingEra.MODERN_WEB, max_bytes=len(content), prefer_superset=True
+        )["encoding"]
+        if encoding is None:
+            raise InputError("it is not text; save the table as CSV or Parquet, or name its encoding")
+    try:
+        return content.decode(encoding).encode().removeprefix(codecs.BOM_UTF8)
+    except (UnicodeError, LookupError) as error:
+        raise InputError(f"it cannot be read as {encoding}: {error}; name its encoding") from error
+
+
+def _without_fillers(table: Table) -> Table:
+    """Drop the rows in which each cell is blank, a rule, or its column's name again, and comments."""
+    filler = np.ones(len(table), bool)
+    for name, column in table.columns.items():
+        if isinstance(column, Labels):
+            filler &= column.spread(
+                (v is None or v == name or bool(RULE.fullmatch(str(v))) for v in column.values), bool
+            )
+        else:
+            filler &= np.isnan(column)
+        if not filler.any():
+            break
+    if isinstance(first := next(iter(table.columns.values())), Labels):
+        filler |= first.spread((str(value).startswith("# ") for value in first.values), bool)
+    return table.take(~filler)
+
+
+def _without_summary(table: Table) -> Table:
+    """Drop the totals and averages below the runs."""
+    end = len(table)
+    while end > max(1, len(table) - MOST_SUMMARY_ROWS) and _is_summary(list(table.columns.values()), end - 1):
+        end -= 1
+    return table.take(np.arange(len(table)) < end)
+
+
+def _is_summary(columns: list[Column], row: int) -> bool:
+    """A word such as Total or Mean starts the row, and it is no category that the runs have."""
+    for column in columns:
+        if not isinstance(column, Labels):
+            if np.isnan(column[row]):
+                continue
+            return False
+        if (word := column.values[column.codes[row]]) is None:
+            continue
+        if not SUMMARY.fullmatch(str(word).rstrip(":")) or np.sum(column.codes == column.codes[row]) > 1:
+            return False
+        among_numbers = is_number(str(column.values[column.codes[0]]))
+        return among_numbers or "total" in str(word).casefold() or any(_is_only_gap(c, row) for c in columns)
+    return False
+
+
+def _is_only_gap(column: Column, row: int) -> bool:
+    if isinstance(column, Labels):
+        return column.values[column.codes[row]] is None and column.values[column.codes[0]] is not None
+    return bool(np.isnan(column[row]) and not np.isnan(column[0]))

@@ -1,0 +1,83 @@
+"""What the text of a cell means: a number however it is spelled, a truth value, a gap, or a failed run."""
+
+import math
+import re
+import unicodedata
+from collections.abc import Iterable
+
+MISSING_WORDS = frozenset(
+    {"", "-", "--", "?", "#n/a", "<na>", "n/a", "na", "nan", "none", "null", "\u2013", "\u2014"}
+)
+FAILURE_WORDS = frozenset(
+    {"crash", "crashed", "dnf", "error", "fail", "failed", "failure", "timed out", "timeout", "∞"}
+)
+TRUTH_WORDS = {"false": False, "true": True}
+FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+"""A spreadsheet may run a cell that starts with one of these, unless an apostrophe stands before it."""
+
+MARKS = (".", ",")
+
+_UNIT = r"%|[mun\u03bc]?s(?:ec)?|min|[kKMG]?Hz|[kKMGT]?i?(?:[bB]|bits?|bytes?)(?:ps|/s)?|dBm?|°[CF]"
+_QUANTITY = re.compile(rf"([-+]?[.,]?\d(?:[\d.,' ]*[\d.,])?(?:[eE][-+]?\d+)?) ?({_UNIT})?")
+_NUMBER = {
+    mark: re.compile(
+        rf"[-+]?(?:\d*|[1-9]\d{{0,2}}(?:[{other}' ]\d{{3}})+|[1-9]\d?(?:[{other}]\d\d)+[{other}]\d{{3}})"
+        rf"(?:[{mark}]\d*)?(?:[eE][-+]?\d+)?"
+    )
+    for mark, other in (MARKS, MARKS[::-1])
+}
+_TO_PYTHON = {mark: str.maketrans(mark, ".", other + "' ") for mark, other in (MARKS, MARKS[::-1])}
+_INFINITY = re.compile(r"[-+]?inf(inity)?")
+_INVISIBLE = re.compile(r"\x1b\[[\d;]*m|[\0\u200b\ufeff]")
+
+
+def tidy(cell: str) -> str:
+    """The cell without padding, colour codes or a spreadsheet's guard, and with its accents composed."""
+    if not (cell.isascii() and cell.isprintable()):
+        cell = unicodedata.normalize("NFC", _INVISIBLE.sub("", cell))
+    cell = cell.strip()
+    return cell[1:] if cell.startswith("'") and cell.startswith(FORMULA_STARTS, 1) else cell
+
+
+def guard(text: str) -> str:
+    """The text in a form that a spreadsheet shows and never runs."""
+    return f"'{text}" if text.startswith(FORMULA_STARTS) else text
+
+
+def folded(text: str) -> str:
+    """What is left of a word once letter case, character width and a final full stop are set aside."""
+    return unicodedata.normalize("NFKC", text).casefold().rstrip(".")
+
+
+def read_word(text: str) -> float | None:
+    """NaN for a word that marks a gap, infinity for one that marks a failed run, and otherwise None."""
+    word = text.casefold()
+    if word in MISSING_WORDS:
+        return math.nan
+    if word in FAILURE_WORDS:
+        return math.inf
+    return float(word) if _INFINITY.fullmatch(word) else None
+
+
+def read_quantity(text: str, mark: str) -> tuple[float, str] | None:
+    """The number and its unit, if the text is one where ``mark`` is the decimal mark."""
+    if not text.isascii():
+        text = unicodedata.normalize("NFKC", text).replace("\u2212", "-").replace("\u2019", "'")
+    if not ((parts := _QUANTITY.fullmatch(text)) and _NUMBER[mark].fullmatch(parts[1])):
+        return None
+    digits = parts[1].translate(_TO_PYTHON[mark])
+    number = float(digits)
+    # An integer too long for a float stays exact, so that two of them cannot merge unnoticed.
+    return (int(digits) if 2**53 <= abs(number) < math.inf and digits[1:].isdigit() else number), parts[
+        2
+    ] or ""
+
+
+def is_number(text: str) -> bool:
+    return any(read_quantity(text, mark) for mark in MARKS)
+
+
+def decimal_marks(cells: Iterable[str]) -> set[str]:
+    """The decimal marks that the cells prove to be in use: 0,5 proves a comma, and 1,500 proves nothing."""
+    proofs = ([mark for mark in MARKS if read_quantity(cell, mark)] for cell in cells)
+    return {marks[0] for marks in proofs if len(marks) == 1}

@@ -1,0 +1,134 @@
+"""Which columns can be features, judged by how they divide the runs."""
+
+import heapq
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import reduce
+
+import numpy as np
+from numpy.typing import NDArray
+
+from adamant_ml._errors import InputError
+from adamant_ml._measurements.grouping import Floats, Indexes
+from adamant_ml._measurements.table import UNNAMED, Labels, Table, listed, plain_name
+
+FEWEST_COMPARED = 0.2
+"""Below this share of environments with two options, the columns that define them are taken for outcomes."""
+KEPT_BY_A_FEATURE = 0.9
+"""The share of runs that a true feature leaves beside a rival."""
+EXPLAINED_BY_A_FEATURE = 0.25
+"""The share of the variance among a cell's runs that a true feature explains, beyond chance."""
+INDEX_NAME = re.compile(r"#|id|idx|index|level_0|no\.?|nr\.?|row|row_?(id|nr|number)")
+FEWEST_COUNTED_ROWS = 5
+
+
+def is_row_index(table: Table, name: str, has_repeats: bool) -> bool:
+    """Whether a column only numbers the rows.
+
+    ``has_repeats`` says that an environment takes several rows, so that no feature can count them. Where it
+    takes one, 1, 2, 3 may be a sweep of receivers, and is an index only under a name that says so.
+    """
+    if name.startswith("__index_level_"):
+        return True
+    column, unnamed = table.columns[name], name.startswith(UNNAMED)
+    says_so = unnamed or INDEX_NAME.fullmatch(plain_name(name))
+    start = (column.codes if isinstance(column, Labels) else column)[:FEWEST_COUNTED_ROWS]
+    if not (says_so or (has_repeats and len(set(start.tolist())) == FEWEST_COUNTED_ROWS)):
+        return False
+    if isinstance(column, Labels):
+        if not all(str(value).isdecimal() for value in column.values):
+            return unnamed and has_repeats and len(column.values) == len(table)
+        column = column.spread(column.values, float)
+    if column.dtype == bool or not (np.isfinite(column).all() and (np.round(column) == column).all()):
+        return False
+    steps = np.diff(np.sort(column))
+    return bool(unnamed or (steps > 0 if says_so else steps == 1).all())
+
+
+@dataclass(frozen=True)
+class Rivalry:
+    """Runs of several options with costs. An outcome differs by option, so as a feature it parts rivals."""
+
+    table: Table
+    option_column: str
+    options: Indexes
+    costs: Floats
+
+    def check(self, names: Sequence[str], environments: Indexes) -> None:
+        """Refuse columns under which options almost never meet, and suggest those under which they do."""
+        compared = self._has_rivals(environments)
+        if compared.mean() >= FEWEST_COMPARED:
+            return
+        problem = (
+            f"{compared.sum():,} of {len(compared):,} environments have runs of two options, "
+            "so some columns must be outcomes of a run and not features"
+        )
+        codes = {name: self.table.labels(name).codes for name in names}
+        features = self._keeping_rivals(codes)
+        counters = [name for name in features if self._is_run_counter(name, features, codes)]
+        features = [name for name in features if name not in counters]
+        while features and self._is_derived(features, codes):
+            features.pop()
+        if not any(codes[name].any() for name in features):
+            raise InputError(f"{problem}; list the features, even if they are all of {listed(names)}")
+        aside = " (another column seems to count repeated runs)" if counters else ""
+        raise InputError(f"{problem}{aside}; list the features, probably features={features!r}")
+
+    def _has_rivals(self, groups: Indexes) -> NDArray[np.bool_]:
+        some_option = np.zeros(groups.max() + 1, np.intp)
+        some_option[groups] = self.options
+        return np.bincount(groups, self.options != some_option[groups]) > 0
+
+    def _keeping_rivals(self, codes: dict[str, Indexes]) -> list[str]:
+        """Add the column that parts the fewest runs from their rivals, while one parts hardly any."""
+        groups, share = np.zeros(len(self.options), np.intp), 1.0
+        names = list(codes)
+        # A column's share only falls as others are added, so a stale one is a bound and few need redoing.
+        waiting = [(-1.0, place) for place in range(len(names))]
+        chosen: list[int] = []
+        while waiting:
+            _, place = heapq.heappop(waiting)
+            finer = _split(groups, codes[names[place]])
+            kept = float(self._has_rivals(finer)[finer].mean())
+            if kept < KEPT_BY_A_FEATURE * share:
+                continue
+            if waiting and kept < -waiting[0][0]:
+                heapq.heappush(waiting, (-kept, place))
+            else:
+                groups, share = finer, kept
+                chosen.append(place)
+        return [names[place] for place in sorted(chosen)]
+
+    def _is_run_counter(self, name: str, features: list[str], codes: dict[str, Indexes]) -> bool:
+        """Whether a column counts from 0 or 1, and has little to do with which of a cell's runs cost more."""
+        values = set(map(str, self.table.labels(name).values))
+        if len(values) < 2 or values not in (
+            {str(n + first) for n in range(len(values))} for first in (0, 1)
+        ):
+            return False
+        cells = reduce(_split, (codes[other] for other in features if other != name), self.options)
+
+        def centred(numbers: NDArray[np.float64]) -> Floats:
+            return numbers - (np.bincount(cells, numbers) / np.bincount(cells))[cells]
+
+        ranks = np.unique(self.costs, return_inverse=True)[1]
+        above = centred(np.sign(centred(ranks.astype(np.float64))))
+        levels = _split(self.options, codes[name])
+        explained = np.sum(np.bincount(levels, above) ** 2 / np.bincount(levels))
+        by_chance = (levels.max() - self.options.max()) / max(len(cells) - cells.max() - 1, 1)
+        return bool(explained < (EXPLAINED_BY_A_FEATURE + by_chance) * np.sum(above**2))
+
+    def _is_derived(self, features: list[str], codes: dict[str, Indexes]) -> bool:
+        """Whether the last column stands among the outcomes and follows from a grid of the others."""
+        *others, last = features
+        order = list(self.table.columns)
+        if not others or order.index(last) < order.index(self.option_column):
+            return False
+        groups = reduce(_split, (codes[name] for name in others))
+        is_grid = all(2 * codes[name].max() <= groups.max() for name in others)
+        return bool(is_grid and _split(groups, codes[last]).max() == groups.max())
+
+
+def _split(groups: Indexes, codes: Indexes) -> Indexes:
+    return np.unique(groups * (codes.max() + 1) + codes, return_inverse=True)[1]
