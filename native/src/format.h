@@ -23,7 +23,7 @@
 enum {
     BLOCK = 16,        /* outputs or support vectors that lie side by side, whatever the vector width */
     SCALING_BLOCK = 8, /* the same for a scaling's inputs */
-    GROUP_LIMIT = 256, /* support vectors in a group */
+    GROUP_BLOCKS = 32, /* the most blocks of support vectors in a group */
     DEGREE_LIMIT = 32
 };
 
@@ -134,14 +134,13 @@ struct step {
     uint32_t kind, activation, source, inputs, outputs, degree, groups;
     uint32_t weights_at; /* dense: real [block][bias, then inputs][BLOCK]; others: real [outputs], padded */
     uint32_t groups_at;  /* struct group [groups] */
-    uint32_t unused;
+    uint32_t vectors_at; /* real [block][inputs][BLOCK], the blocks of all the groups in order */
 };
 
 /* Support vectors that count toward the same outputs. */
 struct group {
-    uint32_t count, rows;
-    uint32_t vectors_at;      /* real [block][inputs][BLOCK] */
-    uint32_t coefficients_at; /* real [rows][block][BLOCK] */
+    uint32_t blocks, rows;
+    uint32_t coefficients_at; /* real [blocks][rows][BLOCK] */
     uint32_t targets_at;      /* uint32_t [rows], the output that each row adds to */
 };
 

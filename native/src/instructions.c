@@ -7,12 +7,12 @@
 #ifdef ADAMANT_WITHOUT_FLOAT
 #define IN_FLOAT(instructions) NULL
 #else
-#define IN_FLOAT(instructions) &adamant_##instructions##_float
+#define IN_FLOAT(instructions) adamant_##instructions##_float
 #endif
 #ifdef ADAMANT_WITHOUT_DOUBLE
 #define IN_DOUBLE(instructions) NULL
 #else
-#define IN_DOUBLE(instructions) &adamant_##instructions##_double
+#define IN_DOUBLE(instructions) adamant_##instructions##_double
 #endif
 
 static const struct adamant_kernels *const BUILDS[][2] = {
@@ -32,12 +32,22 @@ static adamant_instructions widest(void) {
     return ADAMANT_BASELINE;
 }
 
+static int is_small(const struct scaling *scaling, const struct machine *machine) {
+    const struct step *steps = AT(struct step, machine, machine->steps_at);
+    return machine->steps == 2 && machine->first_cost == NO_COSTS && scaling->inputs > 0 && scaling->inputs <= BLOCK &&
+           steps[0].kind == STEP_DENSE && steps[0].source == 0 && steps[0].outputs <= BLOCK &&
+           steps[1].kind == STEP_DENSE && steps[1].source == scaling->inputs && steps[1].outputs <= BLOCK &&
+           machine->first_score == scaling->inputs + steps[0].outputs;
+}
+
 static int assign(adamant_machine *handle, adamant_instructions single, adamant_instructions batch) {
     const struct machine *machine = handle->steps;
     if (!machine) return 1;
-    handle->kernels = BUILDS[single][machine->real_size == 8];
+    const struct adamant_kernels *build = BUILDS[single][machine->real_size == 8];
+    if (!build) return 0;
+    handle->kernels = build + (is_small(handle->scaling, machine) ? SMALL_SHAPE : ANY_SHAPE);
     handle->batch_kernels = BUILDS[batch][machine->real_size == 8];
-    return handle->kernels != NULL;
+    return 1;
 }
 
 adamant_status adamant_use_instructions(adamant_model *model, adamant_instructions instructions) {

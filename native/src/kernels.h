@@ -26,8 +26,11 @@ struct adamant_kernels {
                   double *values);
 };
 
-extern const struct adamant_kernels adamant_baseline_float, adamant_baseline_double;
-extern const struct adamant_kernels adamant_avx2_float, adamant_avx2_double;
-extern const struct adamant_kernels adamant_avx512_float, adamant_avx512_double;
+/* A small machine is two dense steps in a row with no costs, and no part of it is wider than a BLOCK. */
+enum { ANY_SHAPE, SMALL_SHAPE, SHAPES };
+
+extern const struct adamant_kernels adamant_baseline_float[SHAPES], adamant_baseline_double[SHAPES];
+extern const struct adamant_kernels adamant_avx2_float[SHAPES], adamant_avx2_double[SHAPES];
+extern const struct adamant_kernels adamant_avx512_float[SHAPES], adamant_avx512_double[SHAPES];
 
 #endif

@@ -14,8 +14,9 @@ INLINE int fill_tape(const adamant_machine *handle, const double *environment, r
     const struct scaling *scaling = handle->scaling;
     const struct machine *machine = handle->steps;
     const struct step *step = AT(struct step, machine, machine->steps_at), *end = step + machine->steps;
+    readings centred[(ADAMANT_FEATURE_LIMIT + READING_LANES - 1) / READING_LANES];
     if (scaling->kind == SCALING_CURVES) scale_by_curves(scaling, environment, tape);
-    else if (!scale_directly(scaling, environment, tape)) return 0;
+    else if (!scale_directly(scaling, environment, blocks_of(scaling->inputs, READING_LANES), centred, tape)) return 0;
     for (size_t filled = scaling->inputs; step < end && filled < length; filled += step++->outputs) {
         if (step->kind == STEP_DENSE) run_dense(machine, step, tape + step->source, tape + filled);
         else if (step->kind == STEP_WEIGH) run_weigh(machine, step, tape + step->source, tape + filled);
@@ -51,6 +52,30 @@ static uint32_t select_one(const adamant_machine *handle, const double *environm
     return option;
 }
 
+/* select_one for a small machine, where the loops over steps and outputs would cost as much as the work. */
+static uint32_t select_small(const adamant_machine *handle, const double *environment, const uint64_t *allowed,
+                             double *cost, double *costs) {
+    enum { HALF = SCALING_BLOCK / READING_LANES };
+    const struct scaling *scaling = handle->scaling;
+    const struct machine *machine = handle->steps;
+    const struct step *steps = AT(struct step, machine, machine->steps_at);
+    real inputs[BLOCK], hidden[BLOCK], scores[BLOCK];
+    readings centred[2 * HALF];
+    if (costs) return select_one(handle, environment, allowed, cost, costs);
+    if (cost) *cost = NOT_A_NUMBER;
+    if (scaling->kind == SCALING_CURVES) scale_by_curves(scaling, environment, inputs);
+    else if (!(scaling->inputs <= SCALING_BLOCK ? scale_directly(scaling, environment, HALF, centred, inputs)
+                                                : scale_directly(scaling, environment, 2 * HALF, centred, inputs)))
+        return REFUSED;
+    run_dense_block(machine, steps, inputs, hidden);
+    if (machine->options <= LANES) {
+        dense_tile(steps + 1, AT(real, machine, steps[1].weights_at), hidden, scores, 1, OUTPUTS_ACROSS);
+        return winner(scores, machine->options, allowed);
+    }
+    run_dense_block(machine, steps + 1, hidden, scores);
+    return winner(scores, machine->options, allowed);
+}
+
 #ifdef ADAMANT_WITH_TRACE
 static void trace(const adamant_machine *handle, const double *environment, size_t first, size_t count,
                   double *values) {
@@ -64,4 +89,7 @@ static void trace(const adamant_machine *handle, const double *environment, size
 
 END_TARGET
 
-const struct adamant_kernels KERNELS = {select_one, select_rows, trace};
+const struct adamant_kernels KERNELS[SHAPES] = {
+    [ANY_SHAPE] = {select_one, select_rows, trace},
+    [SMALL_SHAPE] = {select_small, select_rows, trace},
+};

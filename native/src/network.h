@@ -5,7 +5,8 @@
 #include "activation.h"
 
 /* Input i adds to partial sum i % CHAINS, so that the multiply-adds overlap. */
-enum { CHAINS = 4, DENSE_TILE = LANES < BLOCK ? 2 : 1 };
+enum { CHAINS = 4 };
+enum { BLOCK_VECTORS = BLOCK / LANES, DENSE_TILE = LANES < BLOCK ? 2 : 1 };
 
 /* An output's bias. Its weights follow, BLOCK apart. */
 INLINE const real *column(const real *blocks, size_t length, size_t output) {
@@ -53,6 +54,19 @@ INLINE void run_dense(const struct machine *machine, const struct step *step, co
         dense_tile(step, column(weights, length, at), inputs, outputs + at, DENSE_TILE, OUTPUTS_ACROSS);
     if (DENSE_TILE > 1 && at < step->outputs)
         dense_tile(step, column(weights, length, at), inputs, outputs + at, 1, OUTPUTS_ACROSS);
+}
+
+/* The same for at most BLOCK outputs, with no loop over them. */
+INLINE void run_dense_block(const struct machine *machine, const struct step *step, const real *inputs, real *outputs) {
+    const real *weights = AT(real, machine, step->weights_at);
+    UNROLLED for (size_t at = 0; at < BLOCK; at += DENSE_TILE * LANES) {
+        if (DENSE_TILE > 1 && step->outputs <= at + LANES) {
+            dense_tile(step, weights + at, inputs, outputs + at, 1, OUTPUTS_ACROSS);
+            return;
+        }
+        dense_tile(step, weights + at, inputs, outputs + at, DENSE_TILE, OUTPUTS_ACROSS);
+        if (step->outputs <= at + DENSE_TILE * LANES) return;
+    }
 }
 
 /* output i = weight i * input i */

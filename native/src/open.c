@@ -120,8 +120,9 @@ static adamant_status check_scaling(const adamant_model *model, struct span span
 
 static adamant_status check_step(struct span span, const struct step *step, uint64_t *operations) {
     const struct machine *machine = span.start;
-    uint64_t padded = blocks_of(step->outputs, BLOCK) * BLOCK;
-    REQUIRE(step->kind < STEP_KINDS && step->activation < ACTIVATIONS && step->degree <= DEGREE_LIMIT);
+    uint64_t padded = blocks_of(step->outputs, BLOCK) * BLOCK, vectors = 0;
+    REQUIRE(step->kind < STEP_KINDS && step->activation < ACTIVATIONS);
+    REQUIRE(step->degree > 0 && step->degree <= DEGREE_LIMIT);
     if (step->kind == STEP_DENSE) {
         REQUIRE(holds(span, step->weights_at, padded * (step->inputs + 1), machine->real_size));
         *operations += (uint64_t)step->inputs * step->outputs;
@@ -132,13 +133,14 @@ static adamant_status check_step(struct span span, const struct step *step, uint
     REQUIRE(holds(span, step->groups_at, step->groups, sizeof(struct group)));
     const struct group *group = AT(struct group, machine, step->groups_at);
     for (const struct group *end = group + step->groups; group < end; group++) {
-        REQUIRE(group->count > 0 && group->count <= GROUP_LIMIT && group->rows <= step->outputs);
-        padded = blocks_of(group->count, BLOCK) * BLOCK;
-        REQUIRE(holds(span, group->vectors_at, padded * step->inputs, machine->real_size));
+        REQUIRE(group->blocks > 0 && group->blocks <= GROUP_BLOCKS && group->rows <= step->outputs);
+        padded = group->blocks * BLOCK;
+        vectors += padded;
+        REQUIRE(holds(span, step->vectors_at, vectors * step->inputs, machine->real_size));
         REQUIRE(holds(span, group->coefficients_at, padded * group->rows, machine->real_size));
         REQUIRE(holds(span, group->targets_at, group->rows, sizeof(uint32_t)));
         REQUIRE(all_below(AT(uint32_t, machine, group->targets_at), group->rows, step->outputs));
-        *operations += (uint64_t)group->count * (step->inputs + group->rows + 1);
+        *operations += padded * (step->inputs + group->rows + 1);
         /* Each operation has a weight of its own, which also bounds the time that this check takes. */
         REQUIRE(*operations <= span.size);
     }

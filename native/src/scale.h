@@ -57,12 +57,12 @@ INLINE readings shrink(readings value, readings leading, double largest) {
 }
 
 /* input = reading - origin. Inputs that the machine's precision cannot hold all shrink by one factor, which
- * keeps their direction, and far from the origin only the direction decides. Returns 0 unless all are finite. */
-INLINE int scale_directly(const struct scaling *scaling, const double *environment, real *tape) {
-    readings centred[(ADAMANT_FEATURE_LIMIT + READING_LANES - 1) / READING_LANES];
+ * keeps their direction, and far from the origin only the direction decides. centred has room for count
+ * vectors. Returns 0 unless all readings are finite. */
+INLINE int scale_directly(const struct scaling *scaling, const double *environment, size_t count, readings *centred,
+                          real *tape) {
     readings leading = splat_reading(scaling->largest);
-    size_t count = blocks_of(scaling->inputs, READING_LANES);
-    for (size_t i = 0; i < count; i++) {
+    PRAGMA(GCC unroll 2) for (size_t i = 0; i < count; i++) {
         size_t at = i * READING_LANES;
         centred[i] = gather_features(environment, AT(uint32_t, scaling, scaling->features_at) + at) -
                      load_readings(AT(double, scaling, scaling->base_at) + at);
@@ -70,7 +70,7 @@ INLINE int scale_directly(const struct scaling *scaling, const double *environme
     }
     UNROLLED for (unsigned distance = READING_LANES / 2; distance; distance /= 2)
         leading = reading_at_least(exchange_readings(leading, distance), leading);
-    for (size_t i = 0; i < count; i++)
+    PRAGMA(GCC unroll 2) for (size_t i = 0; i < count; i++)
         store_inputs(tape + i * READING_LANES, shrink(centred[i], leading, scaling->largest));
     return bits_of(leading[0]) != INFINITY_BITS;
 }

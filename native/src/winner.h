@@ -14,7 +14,8 @@ INLINE vector contenders(const real *scores, uint32_t first, uint32_t count, con
     uint32_t left = count - first, bits = (1u << (left < LANES ? left : LANES)) - 1;
     if (allowed) bits &= (uint32_t)(allowed[first / 64] >> first % 64);
     vector_bits contends = (vector_bits)((lane_flags() & bits) == lane_flags());
-    return CHOOSE(vector, contends, at_least(load(scores + first), splat(LOWEST_SCORE)), splat(EXCLUDED));
+    return at_most(at_least(load(scores + first), splat(LOWEST_SCORE)),
+                   CHOOSE(vector, contends, splat(-EXCLUDED), splat(EXCLUDED)));
 }
 
 INLINE uint32_t winner(const real *scores, uint32_t count, const uint64_t *allowed) {

@@ -25,7 +25,7 @@ from adamant_ml._model.parts import (
 
 BLOCK = 16
 SCALING_BLOCK = 8
-GROUP_LIMIT = 256
+GROUP_BLOCKS = 32
 NO_COSTS = 2**32 - 1
 STEP_KINDS = ("dense", "weigh", *get_args(KernelKind))
 
@@ -88,24 +88,24 @@ def add_reals(section: Section, values: Array, precision: Precision) -> int:
     return section.add_array(np.where(size < TINY_WEIGHT[precision], 0, values), precision)
 
 
-def add_groups(section: Section, kernel: Kernel, precision: Precision) -> list[bytes]:
-    groups = []
+def add_groups(section: Section, kernel: Kernel, precision: Precision) -> tuple[list[bytes], int]:
+    """Add the kernel's arrays, and return its groups' records and the offset of its vectors."""
+    groups, vectors = [], [np.zeros((0, kernel.shape[1], BLOCK))]
     for support in kernel.supports:
         rows = len(support.coefficients)
         targets_at = section.add_array(range(rows) if support.targets is None else support.targets, "<u4")
-        for first in range(0, len(support.vectors), GROUP_LIMIT):
-            part = slice(first, first + GROUP_LIMIT)
-            vectors_at = add_reals(section, in_blocks(support.vectors[part].T, BLOCK), precision)
-            coefficients_at = add_reals(section, padded(support.coefficients[:, part], BLOCK), precision)
-            groups.append(
-                struct.pack("<5I", len(support.vectors[part]), rows, vectors_at, coefficients_at, targets_at)
-            )
-    return groups
+        vectors.append(in_blocks(support.vectors.T, BLOCK))
+        coefficients = in_blocks(support.coefficients, BLOCK)
+        for first in range(0, len(coefficients), GROUP_BLOCKS):
+            blocks = coefficients[first : first + GROUP_BLOCKS]
+            groups.append(struct.pack("<4I", len(blocks), rows, add_reals(section, blocks, precision), targets_at))
+    return groups, add_reals(section, np.concatenate(vectors), precision)
 
 
 def add_step(section: Section, step: Step, source: int, precision: Precision) -> bytes:
     """Add the step's arrays to the section, and return its record."""
-    gamma, coef0, degree, groups = 0.0, 0.0, 1, []
+    gamma, coef0, degree, vectors_at = 0.0, 0.0, 1, 0
+    groups: list[bytes] = []
     match step:
         case Dense():
             kind, weights = "dense", in_blocks(np.vstack([step.bias, step.weights.T]), BLOCK)
@@ -114,7 +114,9 @@ def add_step(section: Section, step: Step, source: int, precision: Precision) ->
         case Kernel():
             kind, weights = step.kind, padded(step.bias, BLOCK)
             gamma, coef0, degree = step.gamma, step.coef0, step.degree
-            groups = add_groups(section, step, precision)
+            if degree == 0:  # the core starts from the first power
+                gamma, coef0, degree = (0.0, 1.0, 1) if kind == "polynomial" else (gamma, coef0, 1)
+            groups, vectors_at = add_groups(section, step, precision)
     outputs, inputs = step.shape
     return struct.pack(
         "<5d10I",
@@ -122,7 +124,7 @@ def add_step(section: Section, step: Step, source: int, precision: Precision) ->
         step.high,
         gamma,
         coef0,
-        TINY_WEIGHT[precision] ** (2 / max(degree, 1)),
+        TINY_WEIGHT[precision] ** (2 / degree),
         STEP_KINDS.index(kind),
         get_args(Activation).index(step.activation),
         source if step.source is None else step.source,
@@ -132,7 +134,7 @@ def add_step(section: Section, step: Step, source: int, precision: Precision) ->
         len(groups),
         add_reals(section, weights, precision),
         section.add(b"".join(groups)),
-        0,
+        vectors_at,
     )
 
 
