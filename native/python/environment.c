@@ -43,19 +43,18 @@ static inline int read_value(QueryObject *self, Py_ssize_t i, PyObject *value, d
 
 static int read_sequence(QueryObject *self, PyObject *sequence, double *readings, PyObject *snapshot) {
     Py_ssize_t count = self->model.feature_count, i = 0;
-    if (!snapshot && !self->has_categories && PySequence_Fast_GET_SIZE(sequence) == count) {
-        /* Plain floats run no code, so nothing can change the sequence meanwhile. */
-        PyObject **items = PySequence_Fast_ITEMS(sequence);
-        for (; i < count && PyFloat_CheckExact(items[i]); i++) readings[i] = PyFloat_AS_DOUBLE(items[i]);
-    }
     for (; i < count && PySequence_Fast_GET_SIZE(sequence) == count; i++)
         if (!read_value(self, i, PySequence_Fast_GET_ITEM(sequence, i), readings, snapshot)) return 0;
     return i == count && PySequence_Fast_GET_SIZE(sequence) == count;
 }
 
 static int read_dict(QueryObject *self, PyObject *dict, double *readings, PyObject *snapshot) {
+    Py_ssize_t position = 0;
+    int in_order = 1; /* while the keys are our own interned names in order, walking them beats hashing */
     for (Py_ssize_t i = 0; i < self->model.feature_count; i++) {
-        PyObject *value = PyDict_GetItemWithError(dict, PyTuple_GET_ITEM(self->names, i));
+        PyObject *name = PyTuple_GET_ITEM(self->names, i), *key, *value;
+        in_order = in_order && PyDict_Next(dict, &position, &key, &value) && key == name;
+        if (!in_order) value = PyDict_GetItemWithError(dict, name);
         if (!value || !read_value(self, i, value, readings, snapshot)) return 0;
     }
     return 1;

@@ -63,8 +63,26 @@ answer(QueryObject *self, PyObject *const *arguments, Py_ssize_t count, PyObject
     return Py_NewRef(PyTuple_GET_ITEM(self->options, decision.option));
 }
 
-static PyObject *select_option(PyObject *self, PyObject *const *arguments, Py_ssize_t count, PyObject *keywords) {
-    return answer((QueryObject *)self, arguments, count, keywords, OPTION_ONLY);
+static __attribute__((noinline)) PyObject *select_any(QueryObject *self, PyObject *const *arguments,
+                                                      Py_ssize_t count, PyObject *keywords) {
+    return answer(self, arguments, count, keywords, OPTION_ONLY);
+}
+
+/* A short list of floats is the usual call, and goes to the core with no other step. */
+static PyObject *select_option(PyObject *object, PyObject *const *arguments, Py_ssize_t count, PyObject *keywords) {
+    enum { SHORT = 64 };
+    QueryObject *self = (QueryObject *)object;
+    Py_ssize_t features = self->model.feature_count, i = 0;
+    double readings[SHORT];
+    adamant_decision decision;
+    if (count == 1 && !keywords && PyList_CheckExact(arguments[0]) && PyList_GET_SIZE(arguments[0]) == features &&
+        features > 0 && features <= SHORT && !self->has_categories) {
+        PyObject **items = ((PyListObject *)arguments[0])->ob_item;
+        for (; i < features && PyFloat_CheckExact(items[i]); i++) readings[i] = PyFloat_AS_DOUBLE(items[i]);
+        if (i == features && adamant_query(&self->model, readings, NULL, OPTION_ONLY, &decision, NULL) == ADAMANT_OK)
+            return Py_NewRef(PyTuple_GET_ITEM(self->options, decision.option));
+    }
+    return select_any(self, arguments, count, keywords);
 }
 
 static PyObject *decide(PyObject *self, PyObject *const *arguments, Py_ssize_t count, PyObject *keywords) {

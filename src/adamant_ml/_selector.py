@@ -1,7 +1,6 @@
 """The `Selector`: a model file, with the ways to make, judge and store one."""
 
 from collections.abc import Callable, Mapping
-from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 from adamant_ml._files import PathLike, read_bytes, write_atomically
@@ -21,6 +20,8 @@ class Selector(Model):
 
     Make one with `fit`, `load` or an importer. It never changes, so any number of threads may share it.
     """
+
+    __slots__ = ()
 
     @classmethod
     def fit(
@@ -112,20 +113,20 @@ class Selector(Model):
 
         return export_c(self, folder, name)
 
-    @cached_property
+    @property
     def measurements(self) -> "Measurements | None":
         """What the selector was fitted on, or None for an imported model."""
         from adamant_ml._measurements import Measurements
 
         stored = self.section("MEAS")
-        return Measurements.from_bytes(stored) if stored else None
+        return self._cached("measurements", lambda: Measurements.from_bytes(stored) if stored else None)
 
-    @cached_property
+    @property
     def report(self) -> "Report":
         """Whether adapting pays, and how the fallback was chosen. Print it, or show it in a notebook."""
         from adamant_ml._report import Report
 
-        return Report(self, self.measurements)
+        return self._cached("report", lambda: Report(self, self.measurements))
 
     def __repr__(self) -> str:
         counts = len(self.features), len(self.options), self.handle.known_count

@@ -2,9 +2,8 @@
 
 import json
 import sys
-from collections.abc import Iterable
-from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, NoReturn, Self
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, NoReturn, Self, TypeVar
 
 from adamant_ml._core import Query, ffi, lib
 from adamant_ml._errors import InputError
@@ -19,6 +18,7 @@ MAX_FILE_BYTES = 2**31
 CACHE_LINE = 64
 QUERY_SECTIONS = ("SCHM", "KSCL", "FSCL", "INDX", "KNET", "FALL")
 
+Value = TypeVar("Value")
 Instructions = Literal["fastest", "baseline", "avx2", "avx512"]
 
 
@@ -39,6 +39,9 @@ def check(status: int, origin: str) -> None:
 
 class Model(Query):
     """A copy of a model file's bytes, checked by the core. ``origin`` names them in an error."""
+
+    # With no instance dict, the interpreter finds `select` without a lookup.
+    __slots__ = ("content", "handle", "schema", "features", "options", "_cache", "__weakref__")  # noqa: RUF023
 
     def __init__(
         self,
@@ -72,9 +75,9 @@ class Model(Query):
         check(lib.ADAMANT_OK if agrees else lib.ADAMANT_ERROR_MALFORMED, origin)
         self._attach(ffi.buffer(handle), names, codes, schema.options, numbers, tuple(Source), Decision)
         content = memoryview(ffi.buffer(memory))[start : start + len(content)].toreadonly()
-        vars(self).update(
-            content=content, handle=handle, schema=schema, features=names, options=schema.options
-        )
+        values = content, handle, schema, names, schema.options, dict[str, Any]()
+        for name, value in zip(Model.__slots__, values, strict=False):
+            object.__setattr__(self, name, value)
 
     content: memoryview
     handle: Any
@@ -82,6 +85,7 @@ class Model(Query):
     schema: Schema
     features: tuple[str, ...]
     options: tuple[Any, ...]
+    _cache: dict[str, Any]
 
     def __setattr__(self, name: str, value: object) -> NoReturn:
         raise AttributeError(f"a {type(self).__name__} is immutable; fit or load another")
@@ -109,9 +113,10 @@ class Model(Query):
 
     def select_many(self, rows: Any, allowed: Iterable[Option] | None = None) -> "Array":
         """The best option for each row of a 2-D array, a frame, a dict of columns or a list of environments."""
-        from adamant_ml._model.rows import code_rows
+        from adamant_ml._model.rows import code_rows, option_array
 
-        return self._option_array.take(self.select_coded(code_rows(self, rows), allowed))
+        options = self._cached("options", lambda: option_array(self.options))
+        return options.take(self.select_coded(code_rows(self, rows), allowed))
 
     def select_coded(self, environments: "Array", allowed: Iterable[Option] | None = None) -> "Array":
         """Option numbers for coded environments."""
@@ -172,11 +177,9 @@ class Model(Query):
     def _mask(self, allowed: Iterable[Option] | None) -> Any:
         return ffi.NULL if allowed is None else ffi.from_buffer("uint64_t[]", self._mask_of(allowed))
 
-    @cached_property
-    def _option_array(self) -> "Array":
-        from adamant_ml._model.rows import option_array
-
-        return option_array(self.options)
+    def _cached(self, name: str, make: Callable[[], Value]) -> Value:
+        value: Value = self._cache[name] if name in self._cache else self._cache.setdefault(name, make())
+        return value
 
     # The C methods call these where their input is unusual or wrong.
 
