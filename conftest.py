@@ -14,7 +14,12 @@ from sybil.parsers import doctest, markdown
 os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
 
 settings.register_profile(
-    "seeded", derandomize=True, deadline=None, database=None, max_examples=50, suppress_health_check=list(HealthCheck)
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    max_examples=50,
+    suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
 
@@ -48,5 +53,9 @@ pages = Sybil(
     patterns=["*.md"],
     fixtures=["_page_folder"],
 )
-docstrings = Sybil([doctest.DocTestParser(FLAGS)], patterns=["src/**/*.py"], fixtures=["_page_folder"])
+docstrings = Sybil(
+    [doctest.DocTestParser(FLAGS)],
+    patterns=["src/adamant_ml/*.py", "src/adamant_ml/*/*.py"],
+    fixtures=["_page_folder"],
+)
 pytest_collect_file = (pages + docstrings).pytest()

@@ -133,7 +133,8 @@ static PyObject *attach(PyObject *object, PyObject *arguments) {
         return NULL;
     if (self->options || size != sizeof model) return PyErr_Format(PyExc_TypeError, "a selector cannot be changed");
     self->model = *(adamant_model *)memcpy(&model, handle, sizeof model);
-    for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(codes); i++) self->has_categories |= PyTuple_GET_ITEM(codes, i) != Py_None;
+    for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(codes); i++)
+        self->has_categories |= PyTuple_GET_ITEM(codes, i) != Py_None;
     self->names = Py_NewRef(names);
     self->codes = Py_NewRef(codes);
     self->options = Py_NewRef(options);

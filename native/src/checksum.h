@@ -16,7 +16,8 @@ static inline uint32_t checksum(const unsigned char *bytes, size_t size) {
         tables[slice][0] = 0;
         for (uint32_t bit = 128; bit; bit /= 2) {
             power = power >> 1 ^ (power & 1 ? CHECKSUM_POLYNOMIAL : 0);
-            for (uint32_t rest = 0; rest < 256; rest += 2 * bit) tables[slice][bit + rest] = power ^ tables[slice][rest];
+            for (uint32_t rest = 0; rest < 256; rest += 2 * bit)
+                tables[slice][bit + rest] = power ^ tables[slice][rest];
         }
     }
     for (; CHECKSUM_SLICES > 1 && size >= CHECKSUM_SLICES; size -= CHECKSUM_SLICES, bytes += CHECKSUM_SLICES) {

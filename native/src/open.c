@@ -25,7 +25,8 @@ static adamant_status check_file(const void *bytes, size_t size) {
     if (memcmp(bytes, MAGIC, size < sizeof MAGIC ? size : sizeof MAGIC)) return ADAMANT_ERROR_NOT_A_MODEL;
     if ((uintptr_t)bytes % ADAMANT_ALIGNMENT) return ADAMANT_ERROR_ALIGNMENT;
     if (size < sizeof *header || size < header->size) return ADAMANT_ERROR_TRUNCATED;
-    if (size > header->size || header->checksum != checksum(AT(unsigned char, bytes, checked_from), size - checked_from))
+    if (size > header->size ||
+        header->checksum != checksum(AT(unsigned char, bytes, checked_from), size - checked_from))
         return ADAMANT_ERROR_CHECKSUM;
     if (header->version > ADAMANT_FORMAT_VERSION) return ADAMANT_ERROR_VERSION;
     struct span file = {bytes, header->size};

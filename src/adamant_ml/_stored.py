@@ -41,7 +41,7 @@ class Format(NamedTuple):
         return body + CHECKSUM.pack(zlib.crc32(body))
 
     def unpack(self, data: bytes, restore: Restore[Restored], source: object = "saved state") -> Restored:
-        """What ``restore(fields, sections)`` makes of the bytes. If it trips on them, they count as damaged."""
+        """What ``restore(fields, sections)`` makes of the bytes, which count as damaged if it fails."""
         start = HEADER.size + self._check(data, source)
         try:
             contents = json.loads(data[HEADER.size : start])

@@ -98,7 +98,9 @@ def add_groups(section: Section, kernel: Kernel, precision: Precision) -> tuple[
         coefficients = in_blocks(support.coefficients, BLOCK)
         for first in range(0, len(coefficients), GROUP_BLOCKS):
             blocks = coefficients[first : first + GROUP_BLOCKS]
-            groups.append(struct.pack("<4I", len(blocks), rows, add_reals(section, blocks, precision), targets_at))
+            groups.append(
+                struct.pack("<4I", len(blocks), rows, add_reals(section, blocks, precision), targets_at)
+            )
     return groups, add_reals(section, np.concatenate(vectors), precision)
 
 

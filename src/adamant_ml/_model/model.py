@@ -112,7 +112,7 @@ class Model(Query):
         return self.content[found - start :][: size[0]] if size[0] else self.content[:0]
 
     def select_many(self, rows: Any, allowed: Iterable[Option] | None = None) -> "Array":
-        """The best option for each row of a 2-D array, a frame, a dict of columns or a list of environments."""
+        """The best option for each row of a 2-D array, a frame, a dict of columns or a list of rows."""
         from adamant_ml._model.rows import code_rows, option_array
 
         options = self._cached("options", lambda: option_array(self.options))
@@ -148,7 +148,9 @@ class Model(Query):
         import numpy as np
 
         times = np.empty(len(environments))
-        lib.adamant_time_rows(self.handle, self._rows(environments), len(times), ffi.from_buffer("double[]", times))
+        lib.adamant_time_rows(
+            self.handle, self._rows(environments), len(times), ffi.from_buffer("double[]", times)
+        )
         return times
 
     def inputs(self, environments: "Array") -> "Array":

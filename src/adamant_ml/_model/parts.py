@@ -10,7 +10,6 @@ from dataclasses import dataclass, field
 from itertools import accumulate
 from typing import Any, Literal, Self
 
-import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
@@ -27,7 +26,7 @@ MAX_TAPE = 4096
 
 @dataclass(frozen=True)
 class Curve:
-    """One input: straight lines through (knot, value) points, level beyond the ends. Knots strictly ascend."""
+    """One input: straight lines through (knot, value) points, level beyond the ends. Knots ascend."""
 
     feature: int
     knots: Sequence[float] | Array
@@ -120,7 +119,7 @@ class Support:
 class Kernel(Step):
     """activation(bias + the sum of coefficients @ kernel(vectors, inputs) over the supports).
 
-    Polynomial is (gamma x.s + coef0)^degree, sigmoid is tanh(gamma x.s + coef0), RBF is exp(-gamma |x - s|^2),
+    Polynomial is (gamma x.s + coef0)^degree, sigmoid tanh(gamma x.s + coef0), RBF exp(-gamma |x - s|^2),
     Laplacian is exp(-gamma sum |x - s|), and exponential is exp(-gamma |x - s|). In float32 the last three
     stop falling at 2^-80.
     """
@@ -151,7 +150,7 @@ class Machine:
     first_score: int | None = None
     """Where the scores start on the tape; by default, at the last step's outputs."""
     first_cost: int | None = None
-    """Expected cost is cost_origin + cost_unit * exp(tape[first_cost + option]), or NaN where this is None."""
+    """Expected cost is cost_origin + cost_unit * exp(tape[first_cost + option]), or NaN if this is None."""
     cost_origin: float = 0.0
     cost_unit: float = 1.0
     precision: Precision = "float32"

@@ -57,7 +57,8 @@ def as_row(schema: Schema, environment: Any) -> list[object]:
         values = list(environment)
     if len(values) != len(schema.features):
         raise InputError(
-            f"the environment has {len(values)} values, and the selector has {len(schema.features)} features: "
+            f"the environment has {len(values)} values, "
+            f"and the selector has {len(schema.features)} features: "
             f"{SHORT.repr(list(schema.names))}"
         )
     return [as_reading(feature, value) for feature, value in zip(schema.features, values, strict=True)]
