@@ -8,7 +8,13 @@ import numpy as np
 from adamant_ml._errors import InputError
 from adamant_ml._measurements.grouping import Floats, Indexes, group_environments
 from adamant_ml._measurements.table import LARGEST_EXACT_INTEGER, Labels, Table, listed, plain_name
-from adamant_ml._schema import Feature, Option, Schema, option_text
+from adamant_ml._schema import MAX_FEATURES, MAX_OPTIONS, Feature, Option, Schema, option_text
+
+
+def check_limits(features: Sequence[str] = (), options: Sequence[Option] = ()) -> None:
+    for what, items, most in (("features", features, MAX_FEATURES), ("options", options, MAX_OPTIONS)):
+        if len(items) > most:
+            raise InputError(f"{len(items):,} {what} is past the limit of {most:,}: {listed(items, 5)}")
 
 
 def in_order(values: Iterable[Any]) -> tuple[Any, ...]:

@@ -15,7 +15,7 @@ from typing import IO, Any
 import numpy as np
 
 from adamant_ml._errors import InputError
-from adamant_ml._files import FileError, PathLike, read_bytes
+from adamant_ml._files import PathLike, read_bytes
 from adamant_ml._measurements.frames import as_table
 from adamant_ml._measurements.heading import find_heading
 from adamant_ml._measurements.spelling import MARKS, is_number
@@ -46,9 +46,9 @@ def naming(source: Source) -> Iterator[None]:
         yield
     except InputError as error:
         name = str(getattr(source, "name", "the file") if hasattr(source, "read") else source)
-        if isinstance(error, FileError) or str(error).startswith(f"{name}: "):
-            raise
-        raise InputError(f"{name}: {error}") from error.__cause__
+        if not str(error).startswith(f"{name}: "):
+            error.args = (f"{name}: {error}",)
+        raise
 
 
 def read_table(

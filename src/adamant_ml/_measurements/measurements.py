@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from adamant_ml._errors import InputError
 from adamant_ml._files import PathLike, write_atomically
 from adamant_ml._measurements import section, writing
-from adamant_ml._measurements.coding import matched, recode_environments
+from adamant_ml._measurements.coding import check_limits, matched, recode_environments
 from adamant_ml._measurements.files import Source, naming, read_table
 from adamant_ml._measurements.frames import as_table
 from adamant_ml._measurements.grouping import (
@@ -109,6 +109,7 @@ class Measurements:
         So ``costs`` are lower-is-better, and NaN where unmeasured; an infinite one is a failed run. Rows are
         sorted, those of one environment are averaged by their counts, and those with no cost are left out.
         """
+        check_limits(schema.names, schema.options)
         environments, costs = np.asarray(environments, np.float64), np.asarray(costs, np.float64)
         shapes = (len(costs), len(schema.features)), (len(costs), len(schema.options))
         if (environments.shape, costs.shape) != shapes:

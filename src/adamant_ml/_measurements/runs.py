@@ -8,7 +8,7 @@ import numpy as np
 
 from adamant_ml._errors import InputError
 from adamant_ml._measurements import formulas
-from adamant_ml._measurements.coding import code_feature, code_options, in_order
+from adamant_ml._measurements.coding import check_limits, code_feature, code_options, in_order
 from adamant_ml._measurements.grouping import (
     Cells,
     Floats,
@@ -21,7 +21,7 @@ from adamant_ml._measurements.grouping import (
 from adamant_ml._measurements.structure import Rivalry, is_row_index
 from adamant_ml._measurements.table import Table, listed
 from adamant_ml._measurements.values import check_spellings, typed
-from adamant_ml._schema import MAX_FEATURES, MAX_OPTIONS, Feature, Option, Schema
+from adamant_ml._schema import Feature, Option, Schema
 
 Names = str | Iterable[str]
 Cost = str | Iterable[str] | Mapping[Option, str] | None
@@ -146,8 +146,7 @@ def _read_options(
             if name not in categorical:
                 check_spellings(table, name)
         options, codes = code_options(typed(table, columns, as_written=columns), columns)
-    if len(options) > MAX_OPTIONS:
-        raise InputError(f"{len(options):,} options is past the limit of {MAX_OPTIONS}: {listed(options, 5)}")
+    check_limits(options=options)
     return options, codes
 
 
@@ -200,8 +199,7 @@ def _feature_columns(
         raise InputError(f"goals add a feature named {GOAL!r}, but the table has such a column")
     if not (names or roles.has_goals):
         raise InputError("the table has no feature columns")
-    if len(names) + roles.has_goals > MAX_FEATURES:
-        raise InputError(f"{len(names):,} features is past the limit of {MAX_FEATURES:,}")
+    check_limits(features=names + [GOAL] * roles.has_goals)
     return names
 
 

@@ -46,6 +46,12 @@ def is_row_index(table: Table, name: str, has_repeats: bool) -> bool:
     return bool(unnamed or (steps > 0 if says_so else steps == 1).all())
 
 
+class OutcomesError(InputError):
+    """Some columns taken for features are outcomes. The message ends with the suggested ``features``."""
+
+    features: list[str]
+
+
 @dataclass(frozen=True)
 class Rivalry:
     """Runs of several options with costs. An outcome differs by option, so as a feature it parts rivals."""
@@ -73,7 +79,9 @@ class Rivalry:
         if not any(codes[name].any() for name in features):
             raise InputError(f"{problem}; list the features, even if they are all of {listed(names)}")
         aside = " (another column seems to count repeated runs)" if counters else ""
-        raise InputError(f"{problem}{aside}; list the features, probably features={features!r}")
+        error = OutcomesError(f"{problem}{aside}; list the features, probably features={features!r}")
+        error.features = features
+        raise error
 
     def _has_rivals(self, groups: Indexes) -> NDArray[np.bool_]:
         some_option = np.zeros(groups.max() + 1, np.intp)

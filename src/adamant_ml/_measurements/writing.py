@@ -35,16 +35,22 @@ def to_columns(
             "failures": failures,
             "standard_error": cells.standard_errors[rows, options],
         }
+    return beside(columns, {name: values.tolist() for name, values in added.items()})
+
+
+def beside(features: dict[str, list[Any]], added: dict[str, list[Any]]) -> dict[str, list[Any]]:
+    """Both sets of columns. An added name that a feature has already gets an underscore after it."""
+    columns = dict(features)
     for name, values in added.items():
         while name in columns:
             name += "_"
-        columns[name] = values.tolist()
+        columns[name] = values
     return columns
 
 
 def to_csv(columns: dict[str, list[Any]]) -> bytes:
     text = io.StringIO()
-    writer = csv.writer(text)
+    writer = csv.writer(text, lineterminator="\n")
     writer.writerow(map(guard, columns))
     spelled = (map({value: _cell(value) for value in set(column)}.get, column) for column in columns.values())
     writer.writerows(zip(*spelled, strict=True))

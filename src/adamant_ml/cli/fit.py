@@ -1,0 +1,226 @@
+"""``adamant-ml fit``."""
+
+import json
+import os
+import shlex
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from adamant_ml._errors import InputError
+from adamant_ml._schema import option_text
+from adamant_ml.cli._file_options import file_options
+from adamant_ml.cli._typed import assignments, choose, listed
+
+if TYPE_CHECKING:
+    from adamant_ml import Measurements, Selector
+
+FALLBACKS = ("auto", "ann", "svm-linear", "svm-poly", "svm-rbf", "ls-svm")
+TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".parquet", ".gz", ".bz2", ".xz")
+COLUMNS: dict[str, Any] = {"multiple": True, "metavar": "COLUMN,..."}
+
+
+@click.command()
+@click.argument("table")
+@click.option(
+    "--out", "-o", metavar="PATH", help="The model file.  [default: the table's name with .adamant]"
+)
+@click.option("--features", **COLUMNS, help="What describes an environment.  [default: all other columns]")
+@click.option("--option", **COLUMNS, help="What names the option.  [default: option]")
+@click.option("--cost", metavar="FORMULA", help="A column, or such as 'relate2(ms, lost)'.  [default: cost]")
+@click.option("--no-cost", is_flag=True, help="There are no costs: each row names the best option.")
+@click.option("--wide", **COLUMNS, help="One cost column for each option, which is named after it.")
+@click.option(
+    "--goal", "goals", multiple=True, metavar="NAME=FORMULA", help="The cost of one of several goals."
+)
+@click.option("--maximize", is_flag=True, help="A higher cost is better, as with throughput.")
+@click.option("--categorical", **COLUMNS, help="Columns of names, even where they look like numbers.")
+@file_options
+@click.option(
+    "--known",
+    type=click.Choice(("ann", "index")),
+    default="ann",
+    show_default=True,
+    help="What answers known environments.",
+)
+@click.option(
+    "--fallback",
+    type=click.Choice(FALLBACKS),
+    default="auto",
+    show_default=True,
+    help="What answers unknown ones.",
+)
+@click.option(
+    "--objective",
+    type=click.Choice(("cost", "accuracy", "acculate")),
+    default="cost",
+    show_default=True,
+    help="What 'auto' optimises.",
+)
+@click.option("--deadline-us", type=float, help="Drop candidates whose p99 query time is longer.")
+@click.option(
+    "--tolerance", multiple=True, metavar="FEATURE=DISTANCE", help="Snap readings this near to measured ones."
+)
+@click.option("--safe", metavar="OPTION", help="The safe option.  [default: the lowest mean cost]")
+@click.option("--seed", type=int, default=0, show_default=True, help="Seeds the networks and the folds.")
+@click.option("--json", "as_json", is_flag=True, help="Print what was fitted as JSON.")
+def command(
+    table: str,
+    out: str | None,
+    known: Any,
+    fallback: Any,
+    objective: Any,
+    deadline_us: float | None,
+    tolerance: tuple[str, ...],
+    safe: str | None,
+    seed: int,
+    as_json: bool,
+    **reading: Any,
+) -> None:
+    """Fit a selector on measurements, and save it.
+
+    TABLE is a CSV or Parquet file with a row for each run, or - for standard input.
+
+    \b
+    adamant-ml fit link.csv --out link.adamant
+    """
+    from adamant_ml import Selector
+
+    target = _target(table, out)
+    with _progress_bar() as progress:
+        runs = _read(table, **reading)
+        distances = assignments(listed(tolerance), "--tolerance")
+        selector = Selector.fit(
+            runs,
+            known=known,
+            fallback=fallback,
+            objective=objective,
+            deadline_us=deadline_us,
+            tolerance={choose(n, runs.features, "feature"): _distance(n, d) for n, d in distances.items()}
+            or None,
+            safe=None if safe is None else choose(safe, runs.options, "option"),
+            seed=seed,
+            progress=progress,
+        )
+    selector.save(target)
+    summary = _summary(selector, runs, target)
+    click.echo(json.dumps(summary) if as_json else _in_words(summary))
+
+
+def _target(table: str, out: str | None) -> Path:
+    """Where the model goes, checked before the time that fitting takes."""
+    if out is None:
+        if table == "-":
+            raise click.ClickException("--out is needed where the table is standard input")
+        path = Path(table)
+        while path.suffix.lower() in TABLE_SUFFIXES:
+            path = path.with_suffix("")
+        out = f"{path}.adamant"
+    target = Path(out)
+    if os.path.realpath(target) == os.path.realpath(table):
+        raise InputError(f"{out}: the model would replace its own measurements; give another --out")
+    if target.is_dir():
+        raise InputError(f"{out}: it is a folder; --out names the model file")
+    if not target.parent.is_dir():
+        raise InputError(f"{target.parent}: there is no such folder")
+    return target
+
+
+def _read(
+    table: str,
+    features: tuple[str, ...],
+    option: tuple[str, ...],
+    cost: str | None,
+    no_cost: bool,
+    wide: tuple[str, ...],
+    goals: tuple[str, ...],
+    categorical: tuple[str, ...],
+    **others: Any,
+) -> "Measurements":
+    from adamant_ml import Measurements
+    from adamant_ml._measurements.structure import OutcomesError
+
+    if sum(map(bool, (cost, no_cost, wide, goals))) > 1:
+        raise click.ClickException("give only one of --cost, --no-cost, --wide and --goal")
+    try:
+        return Measurements.read_csv(
+            sys.stdin.buffer if table == "-" else table,
+            features=listed(features) if features else None,
+            option=listed(option) or "option",
+            cost=None if no_cost else listed(wide) or cost or "cost",
+            goals=assignments(goals, "--goal") or None,
+            categorical=listed(categorical),
+            **others,
+        )
+    except OutcomesError as error:
+        names = ",".join(f'"{name}"' if "," in name else name for name in error.features)
+        raise InputError(
+            str(error).replace(f"features={error.features!r}", f"--features {shlex.quote(names)}")
+        ) from None
+
+
+def _distance(name: str, text: str) -> float:
+    try:
+        return float(text)
+    except ValueError:
+        raise InputError(f"the tolerance of {name!r} must be a number, not {text!r}") from None
+
+
+@contextmanager
+def _progress_bar() -> Iterator[Callable[[str, float], None] | None]:
+    if not sys.stderr.isatty():
+        yield None
+        return
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
+
+    columns = (
+        BarColumn(),
+        TaskProgressColumn(),
+        TimeElapsedColumn(),
+        TextColumn("{task.description}", markup=False),
+    )
+    with Progress(*columns, console=Console(stderr=True), transient=True, refresh_per_second=4) as bar:
+        task = bar.add_task("reading the table", total=1.0)
+        yield lambda stage, done: bar.update(task, description=stage, completed=done)
+
+
+def _summary(selector: "Selector", runs: "Measurements", target: Path) -> dict[str, Any]:
+    from adamant_ml._report.facts import Facts
+
+    facts = Facts.from_bytes(selector.section("REPT"))
+    chosen = facts.candidate(facts.chosen)
+    return {
+        "model": str(target),
+        "bytes": len(selector.content),
+        "features": selector.features,
+        "options": selector.options,
+        "environments": len(runs),
+        "runs": int(runs.counts.sum() if runs.has_costs else runs.counts[:, 0].sum()),
+        "failed_runs": int(runs.failures.sum()),
+        "safe_option": selector.safe_option,
+        "hidden_nodes": facts.hidden_nodes,
+        "pinned_rows": facts.pinned_rows,
+        "fallback": facts.chosen,
+        "reason": facts.reason,
+        "accuracy": chosen.accuracy,
+        "gap_closed": chosen.gap_closed,
+        "p99_us": chosen.p99_us,
+    }
+
+
+def _in_words(summary: dict[str, Any]) -> str:
+    safe, model = option_text(summary["safe_option"]), summary["model"]
+    return "\n".join(
+        [
+            "Read {runs:,} runs ({failed_runs:,} failed) in {environments:,} environments.".format(**summary),
+            f"Features: {', '.join(summary['features'])}",
+            f"Options: {len(summary['options']):,}, of which the safe one is {safe}",
+            "Fallback: {fallback}. {reason}".format(**summary),
+            f"Saved {model}. To see whether adapting pays: adamant-ml report {shlex.quote(model)}",
+        ]
+    )

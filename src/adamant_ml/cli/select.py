@@ -1,0 +1,106 @@
+"""``adamant-ml select``. One environment is answered without importing NumPy."""
+
+import json
+import sys
+from typing import IO, Any
+
+import click
+
+from adamant_ml._errors import InputError
+from adamant_ml._model import Source
+from adamant_ml._schema import Feature, Option, option_text
+from adamant_ml._selector import Selector
+from adamant_ml.cli._file_options import file_options
+from adamant_ml.cli._typed import assignments, choose, find, json_number, listed
+
+
+@click.command(context_settings={"ignore_unknown_options": True})
+@click.argument("model")
+@click.argument("readings", nargs=-1, metavar="[FEATURE=VALUE]...")
+@click.option("--allowed", multiple=True, metavar="OPTION,...", help="Choose among these options only.")
+@click.option("--file", metavar="PATH", help="Answer each row of a CSV or Parquet file; - is standard input.")
+@click.option("--out", metavar="PATH", help="Write the answers to --file here and not to standard output.")
+@click.option("--json", "as_json", is_flag=True, help="Print JSON, with the source and the expected cost.")
+@file_options
+def command(
+    model: str,
+    readings: tuple[str, ...],
+    allowed: tuple[str, ...],
+    file: str | None,
+    out: str | None,
+    as_json: bool,
+    **dialect: str | None,
+) -> None:
+    """Print the best option for an environment, or for each row of a file.
+
+    Give the features by name, or all their values in order. With --file, a FEATURE=VALUE holds for every row.
+
+    \b
+    adamant-ml select link.adamant loss_pct=4.2 rate_hz=25
+    adamant-ml select link.adamant --file links.csv --out answers.csv
+    """
+    selector = Selector.load(model)
+    environment = _environment(selector, readings)
+    options = [choose(name, selector.options, "option") for name in listed(allowed)] if allowed else None
+    if file is not None:
+        from adamant_ml.cli._select_file import answer_file
+
+        source: str | IO[bytes] = sys.stdin.buffer if file == "-" else file
+        answer_file(selector, source, environment, options, dialect, as_json, out)
+    elif out is not None:
+        raise click.ClickException("--out goes with --file")
+    else:
+        _answer(selector, environment, options, as_json)
+
+
+def _environment(selector: Selector, readings: tuple[str, ...]) -> dict[str, Any]:
+    # Unknown options are let through so that a value may be negative.
+    if mistyped := [reading for reading in readings if reading.startswith("--")]:
+        raise click.NoSuchOption(mistyped[0], ctx=click.get_current_context())
+    if len(readings) == len(selector.features) and not any("=" in reading for reading in readings):
+        texts = dict(zip(selector.features, readings, strict=True))
+    else:
+        given = assignments(readings, "a reading")
+        texts = {choose(name, selector.features, "feature"): text for name, text in given.items()}
+    features = (feature for feature in selector.schema.features if feature.name in texts)
+    return {feature.name: _reading(feature, texts[feature.name]) for feature in features}
+
+
+def _reading(feature: Feature, text: str) -> object:
+    if feature.kind == "category":
+        return (
+            text or None if (place := find(text, feature.categories)) is None else feature.categories[place]
+        )
+    try:
+        number = float(text)
+        return None if number != number else number
+    except ValueError:
+        pass
+    from adamant_ml._measurements.spelling import TRUTH_WORDS, read_quantity, read_word
+
+    if feature.kind == "boolean" and text.casefold() in TRUTH_WORDS:
+        return TRUTH_WORDS[text.casefold()]
+    if (word := read_word(text)) != word:
+        return None
+    # A unit or a comma could mean another number than the one that the measurements were in.
+    hint = "; write it with a decimal point and no unit" if any(read_quantity(text, m) for m in ".,") else ""
+    wanted = "true or false" if feature.kind == "boolean" else "a number"
+    raise InputError(f"feature {feature.name!r} must be {wanted}, not {text!r}{hint}")
+
+
+def _answer(
+    selector: Selector, environment: dict[str, Any], allowed: list[Option] | None, as_json: bool
+) -> None:
+    decision = selector.decide(environment, allowed=allowed)
+    if as_json:
+        answer = {
+            "option": decision.option,
+            "source": decision.source.name,
+            "expected_cost": json_number(decision.expected_cost),
+            "environment": environment,
+        }
+        click.echo(json.dumps(answer))
+        return
+    click.echo(option_text(decision.option))
+    if decision.source is Source.OUT_OF_RANGE:
+        click.echo("Warning: this environment is outside what was measured (OUT_OF_RANGE).", err=True)

@@ -1,0 +1,291 @@
+"""Assertions, Hypothesis strategies and a benchmark helper for the unit tests of a `Selector`.
+
+A failed assertion shows the environment at fault. The strategies need the ``testing`` extra.
+"""
+
+import math
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from adamant_ml._errors import InputError, import_extra
+from adamant_ml._measurements import Measurements
+from adamant_ml._model import Source
+from adamant_ml._model.rows import code_rows
+from adamant_ml._schema import Feature, Option
+from adamant_ml._selector import Selector
+
+if TYPE_CHECKING:
+    from hypothesis.strategies import SearchStrategy
+
+__all__ = [
+    "assert_agreement",
+    "assert_deadline",
+    "assert_known_recall",
+    "assert_quality",
+    "benchmark_select",
+    "environments",
+    "known_environments",
+    "unknown_environments",
+]
+
+Environment = dict[str, Any]
+
+SHOWN_FAULTS = 5
+SAMPLED_ENVIRONMENTS = 1000
+TIMED_QUERIES = 5000
+TIMING_ROUNDS = 5
+UNMEASURED_RANGE = np.array([-1.0, 1.0])
+"""Stands for the readings of a model without measurements. libsvm and FANN models are mostly scaled to it."""
+
+
+def assert_known_recall(selector: Selector, runs: Measurements | None = None) -> None:
+    """Each environment of ``runs`` is known to the selector, and gets an option with the lowest cost there.
+
+    ``runs`` are the selector's own by default. Pass the table on file to catch a model that is behind it.
+    """
+    __tracebackhide__ = True
+    runs = _recoded(selector, _own_runs(selector) if runs is None else runs)
+    picks, sources = _decide(selector, runs.environments)
+    wrong = ~(runs.costs[np.arange(len(runs)), picks] <= np.nanmin(runs.costs, axis=1))
+    if len(faults := np.flatnonzero(wrong | (sources != Source.KNOWN))):
+        _fail(
+            f"{len(faults):,} of {len(runs):,} measured environments are not recalled",
+            faults,
+            lambda row: f"{_choice(runs, row, picks[row])} ({Source(sources[row]).name})",
+        )
+
+
+def assert_quality(
+    selector: Selector,
+    runs: Measurements,
+    *,
+    min_gap_closed: float | None = 0.0,
+    min_accuracy: float | None = None,
+    max_regret: float | None = None,
+) -> None:
+    """On fresh measurements, the figures of `Selector.evaluate` are within the limits. None sets no limit.
+
+    By default the selector must do no worse than its safe option. A figure that the measurements cannot
+    give, such as accuracy where all options tie, passes.
+    """
+    __tracebackhide__ = True
+    if min_accuracy is not None and not 0 <= min_accuracy <= 1:
+        raise InputError(f"min_accuracy is a share from 0 to 1, not {min_accuracy!r}")
+    result = selector.evaluate(runs)
+    misses = []
+    if min_gap_closed is not None and result.gap_closed < min_gap_closed:
+        misses.append(f"gap closed is {result.gap_closed:.4g}, below {min_gap_closed:g}")
+    if min_accuracy is not None and result.accuracy < min_accuracy:
+        misses.append(f"accuracy is {result.accuracy:.4g}, below {min_accuracy:g}")
+    if max_regret is not None and result.worst_regret > max_regret:
+        misses.append(f"the worst regret is {result.worst_regret:.4g}, above {max_regret:g}")
+    if misses:
+        runs = _recoded(selector, runs)
+        picks = selector.select_coded(runs.environments)
+        regrets = runs.filled_costs[np.arange(len(runs)), picks] - runs.filled_costs.min(axis=1)
+        worst = np.argsort(-regrets, kind="stable")[: np.count_nonzero(regrets)]
+        _fail("; ".join(misses), worst, lambda row: _choice(runs, row, picks[row]))
+
+
+def assert_agreement(
+    selector: Selector,
+    other: Selector | Callable[[Environment], Option],
+    environments: Any = None,
+    *,
+    min_share: float = 1.0,
+) -> None:
+    """Two selectors, or a selector and a function of a dict, choose alike in ``min_share`` of environments.
+
+    ``environments`` are `Measurements` or anything that `Selector.select_many` takes. By default they are the
+    known ones of both, and a seeded sample of those between.
+    """
+    __tracebackhide__ = True
+    if not 0 <= min_share <= 1:
+        raise InputError(f"min_share is a share from 0 to 1, not {min_share!r}")
+    rows = _as_dicts(selector, environments)
+    if environments is None and isinstance(other, Selector) and set(other.features) == set(selector.features):
+        rows += [row for row in _as_dicts(other, None) if _can_answer(selector, row)]
+        rows = list({tuple(map(row.get, selector.features)): row for row in rows}.values())
+    ours = selector.select_many(rows).tolist()
+    if not isinstance(other, Selector):
+        theirs = [other(row) for row in rows]
+    else:
+        by_name = other.has_named_features and selector.has_named_features
+        theirs = other.select_many(rows if by_name else [list(row.values()) for row in rows]).tolist()
+    faults = np.flatnonzero([first != second for first, second in zip(ours, theirs, strict=True)])
+    if (len(rows) - len(faults)) / len(rows) < min_share:
+        _fail(
+            f"the choices differ in {len(faults):,} of {len(rows):,} environments",
+            faults,
+            lambda row: f"{rows[row]}: {ours[row]!r} against {theirs[row]!r}",
+        )
+
+
+def assert_deadline(selector: Selector, deadline_us: float, environments: Any = None) -> None:
+    """The p99 time of a query inside the C core is within the deadline, for known and for unknown alike.
+
+    The best of a few rounds counts, so that a busy machine does not fail the test. ``environments`` are as
+    in `assert_agreement`.
+    """
+    __tracebackhide__ = True
+    if not deadline_us > 0:
+        raise InputError(f"deadline_us must be above 0, not {deadline_us!r}")
+    rows = _as_dicts(selector, environments)
+    coded = code_rows(selector, rows)
+    known = _decide(selector, coded)[1] == Source.KNOWN
+    for path, members in (("known", np.flatnonzero(known)), ("unknown", np.flatnonzero(~known))):
+        if not len(members):
+            continue
+        queries = np.resize(members, max(len(members), TIMED_QUERIES))
+        times = np.array([selector.time_coded(coded[queries]) for _ in range(TIMING_ROUNDS)])
+        if (p99 := np.quantile(times, 0.99, axis=1, method="inverted_cdf").min()) > deadline_us:
+            slowest = queries[np.median(times, axis=0).argmax()]
+            raise AssertionError(
+                f"the p99 time in {path} environments is {p99:.3g} µs, "
+                f"past the deadline of {deadline_us:g} µs; the slowest is\n  {rows[slowest]}"
+            )
+
+
+def benchmark_select(benchmark: Any, selector: Selector, environment: Any = None) -> Any:
+    """Time `Selector.select` with pytest-benchmark's fixture, and return the option.
+
+    The default environment is an unknown one where there is any, since the fallback is the slower path.
+    """
+    if environment is None:
+        rows = _as_dicts(selector, None)
+        environment = next((r for r in rows if selector.decide(r).source is not Source.KNOWN), rows[0])
+    decision = selector.decide(environment)
+    benchmark.extra_info.update(environment=repr(environment), source=decision.source.name)
+    return benchmark(selector.select, environment)
+
+
+def known_environments(selector: Selector) -> "SearchStrategy[Environment]":
+    """A strategy for the environments that the selector was fitted on."""
+    runs = _own_runs(selector)
+    return _strategies().integers(0, len(runs) - 1).map(runs.environment)  # type: ignore[no-any-return]
+
+
+def unknown_environments(selector: Selector) -> "SearchStrategy[Environment]":
+    """A strategy for environments within the measured range that go to the fallback."""
+    return environments(selector).filter(lambda row: selector.decide(row).source is Source.UNKNOWN)
+
+
+def environments(selector: Selector, *, out_of_range: bool = False) -> "SearchStrategy[Environment]":
+    """A strategy for dicts that the selector accepts: measured readings, and those between them.
+
+    ``out_of_range`` adds numbers far beyond the measured ones, and categories never seen.
+    """
+    st = _strategies()
+    strategies = {}
+    for feature, readings in zip(selector.schema.features, _measured_readings(selector), strict=True):
+        choices = [st.sampled_from([feature.decode(reading) for reading in readings.tolist()])]
+        numbers = readings[~np.isnan(readings)]
+        if feature.kind == "number" and len(numbers):
+            choices.append(st.floats(float(numbers[0]), float(numbers[-1])))
+            if out_of_range:
+                reach = 1000 * max(float(np.abs(numbers).max()), 1.0)
+                choices.append(st.floats(-reach, reach))
+        elif feature.kind == "category" and out_of_range:
+            choices.append(st.text(min_size=1))
+        strategies[feature.name] = st.one_of(choices)
+    return st.fixed_dictionaries(strategies)  # type: ignore[no-any-return]
+
+
+def _strategies() -> Any:
+    return import_extra("hypothesis.strategies", "testing")
+
+
+def _own_runs(selector: Selector) -> Measurements:
+    if selector.measurements is None:
+        raise InputError("this selector holds no measurements, so it knows no environments")
+    return selector.measurements
+
+
+def _recoded(selector: Selector, runs: Measurements) -> Measurements:
+    if not isinstance(runs, Measurements):
+        raise InputError(f"runs must be Measurements, not {type(runs).__name__}")
+    schema = selector.schema
+    if not selector.has_named_features and len(runs.features) == len(schema.features):
+        named = zip(schema.features, runs.features, strict=True)
+        schema = schema._replace(features=tuple(feature._replace(name=name) for feature, name in named))
+    return runs.recoded(schema)
+
+
+def _decide(selector: Selector, coded: NDArray[np.float64]) -> tuple[NDArray[Any], NDArray[Any]]:
+    decisions = selector.decide_coded(coded)
+    return decisions.options, decisions.sources
+
+
+def _measured_readings(selector: Selector) -> list[NDArray[np.float64]]:
+    """The distinct coded readings of each feature, in order."""
+    if selector.measurements is not None:
+        return [np.unique(column) for column in selector.measurements.environments.T]
+    counts = (len(f.categories) or 2 * (f.kind == "boolean") for f in selector.schema.features)
+    return [np.arange(count, dtype=np.float64) if count else UNMEASURED_RANGE for count in counts]
+
+
+def _as_dicts(selector: Selector, environments: Any) -> list[Environment]:
+    if environments is None:
+        coded = _sample(selector)
+    elif isinstance(environments, Measurements):
+        runs = _recoded(selector, environments)
+        return [
+            dict(zip(selector.features, runs.environment(r).values(), strict=True)) for r in range(len(runs))
+        ]
+    else:
+        coded = code_rows(selector, environments)
+    if not len(coded):
+        raise InputError("there are no environments to test")
+    features = selector.schema.features
+    return [
+        {f.name: _decode(f, reading) for f, reading in zip(features, row, strict=True)}
+        for row in coded.tolist()
+    ]
+
+
+def _decode(feature: Feature, reading: float) -> object:
+    unseen = feature.kind == "category" and not (
+        math.isnan(reading) or 0 <= reading < len(feature.categories)
+    )
+    return "<a category never seen>" if unseen else feature.decode(reading)
+
+
+def _sample(selector: Selector) -> NDArray[np.float64]:
+    """The known environments, then seeded ones whose numbers lie between neighbouring measured readings."""
+    random = np.random.default_rng(0)
+    columns = []
+    for feature, readings in zip(selector.schema.features, _measured_readings(selector), strict=True):
+        if feature.kind == "number" and len(numbers := readings[~np.isnan(readings)]):
+            places = random.uniform(0, len(numbers) - 1, SAMPLED_ENVIRONMENTS)
+            columns.append(np.interp(places, np.arange(len(numbers)), numbers))
+        else:
+            columns.append(random.choice(readings, SAMPLED_ENVIRONMENTS))
+    between = np.stack(columns, axis=1)
+    runs = selector.measurements
+    return between if runs is None else np.concatenate([runs.environments, between])
+
+
+def _can_answer(selector: Selector, row: Environment) -> bool:
+    return all(
+        feature.may_be_missing or row[feature.name] is not None for feature in selector.schema.features
+    )
+
+
+def _choice(runs: Measurements, row: int, pick: int) -> str:
+    def with_cost(option: int) -> str:
+        cost = runs.costs[row, option] * (-1 if runs.maximize else 1)
+        said = " (unmeasured)" if np.isnan(cost) else f" at {cost:.6g}"
+        return f"{runs.options[option]!r}{said if runs.has_costs else ''}"
+
+    best = int(np.nanargmin(runs.costs[row]))
+    return f"{runs.environment(row)}: chose {with_cost(pick)}, and the best is {with_cost(best)}"
+
+
+def _fail(headline: str, faults: NDArray[np.intp], describe: Callable[[int], str]) -> None:
+    __tracebackhide__ = True
+    lines: Iterable[str] = map(describe, faults[:SHOWN_FAULTS].tolist())
+    more = [f"and {len(faults) - SHOWN_FAULTS:,} more"] if len(faults) > SHOWN_FAULTS else []
+    raise AssertionError("\n  ".join([f"{headline}:", *lines, *more]))
