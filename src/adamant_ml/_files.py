@@ -1,6 +1,7 @@
 """Reading and writing whole files, with errors that name them."""
 
 import os
+from contextlib import suppress
 from pathlib import Path
 
 from adamant_ml._errors import AdamantError, InputError
@@ -34,8 +35,10 @@ def write_atomically(path: PathLike, content: bytes | memoryview) -> None:
     # A part file of its own keeps two writers of one path from mixing their bytes.
     part = f".{target.name[:200]}.{os.urandom(4).hex()}.part"
     try:
-        with atomic_save(str(target), part_file=part) as file:
+        is_stream = Path(path).exists() and not Path(path).is_file()  # a pipe or a device is never replaced
+        with Path(path).open("wb") if is_stream else atomic_save(str(target), part_file=part) as file:
             file.write(content)
     except OSError as error:
-        target.with_name(part).unlink(missing_ok=True)
+        with suppress(OSError):
+            (target.parent / part).unlink()
         raise SaveError(f"{path}: cannot write it: {error.strerror}") from error
