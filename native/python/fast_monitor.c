@@ -3,7 +3,7 @@
 #define PY_SSIZE_T_CLEAN
 #include <Python.h>
 
-#include "adamant_monitor.h"
+#include "adamant.h"
 
 typedef struct {
     PyObject_HEAD

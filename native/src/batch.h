@@ -6,7 +6,7 @@
 #include "scale.h"
 #include "winner.h"
 
-enum { BATCH_TAPE = ADAMANT_TAPE_LIMIT < 512 ? ADAMANT_TAPE_LIMIT : 512 };
+enum { BATCH_TAPE = 512 };
 
 static int suits_rows(const struct scaling *scaling, const struct machine *machine) {
     const struct step *steps = AT(struct step, machine, machine->steps_at);
@@ -20,7 +20,7 @@ static int suits_rows(const struct scaling *scaling, const struct machine *machi
 
 /* scale_directly, for READING_LANES rows. */
 INLINE int scale_rows(const struct scaling *scaling, const double *rows, real *tape) {
-    readings centred[BATCH_TAPE], leading = splat_reading(scaling->largest);
+    readings centred[scaling->inputs + 1], leading = splat_reading(scaling->largest);
     size_t count = scaling->inputs;
     int finite = 1;
     for (size_t i = 0; i < count; i++) {
@@ -50,9 +50,9 @@ static size_t select_rows(const adamant_machine *handle, const double *environme
                           const uint64_t *allowed, uint32_t *options) {
     const struct scaling *scaling = handle->scaling;
     const struct machine *machine = handle->steps;
-    _Alignas(VECTOR_SIZE) real tape[(BATCH_TAPE + 1) * LANES];
     size_t done = 0;
     if (!suits_rows(scaling, machine)) return 0;
+    _Alignas(VECTOR_SIZE) real tape[(handle->tape + 1) * LANES];
     for (; done + LANES <= count; done += LANES) {
         const struct step *step = AT(struct step, machine, machine->steps_at);
         real *outputs = tape + scaling->inputs * LANES;

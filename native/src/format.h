@@ -12,18 +12,11 @@
 #error "adamant reads its model in place, which needs a little-endian processor"
 #endif
 
-/* These two size a query's stack. A build for one model lowers them, and adamant_open enforces them. */
-#ifndef ADAMANT_TAPE_LIMIT
-#define ADAMANT_TAPE_LIMIT 4096
-#endif
-#ifndef ADAMANT_FEATURE_LIMIT
-#define ADAMANT_FEATURE_LIMIT ADAMANT_MAX_FEATURES
-#endif
-
 enum {
     BLOCK = 16,        /* outputs or support vectors that lie side by side, whatever the vector width */
     SCALING_BLOCK = 8, /* the same for a scaling's inputs */
     GROUP_BLOCKS = 32, /* the most blocks of support vectors in a group */
+    TAPE_LIMIT = 4096,
     DEGREE_LIMIT = 32
 };
 

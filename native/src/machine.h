@@ -6,15 +6,15 @@
 #include "batch.h"
 #include "svm.h"
 
-/* A step's last vector may spill past its outputs. */
-enum { TAPE_SIZE = ADAMANT_TAPE_LIMIT + BLOCK };
+/* The stack that a query takes follows its model's size. A step's last vector may spill past its outputs. */
+#define TAPE(name, handle) _Alignas(VECTOR_SIZE) real name[(handle)->tape + BLOCK]
 
 /* Fill the tape up to a length, or to its end. Returns 0 for a refused reading. */
 INLINE int fill_tape(const adamant_machine *handle, const double *environment, real *tape, size_t length) {
     const struct scaling *scaling = handle->scaling;
     const struct machine *machine = handle->steps;
     const struct step *step = AT(struct step, machine, machine->steps_at), *end = step + machine->steps;
-    readings centred[(ADAMANT_FEATURE_LIMIT + READING_LANES - 1) / READING_LANES];
+    readings centred[scaling->inputs / READING_LANES + 1];
     if (scaling->kind == SCALING_CURVES) scale_by_curves(scaling, environment, tape);
     else if (!scale_directly(scaling, environment, blocks_of(scaling->inputs, READING_LANES), centred, tape)) return 0;
     for (size_t filled = scaling->inputs; step < end && filled < length; filled += step++->outputs) {
@@ -42,7 +42,7 @@ static void expected_costs(const struct machine *machine, real *tape, double *co
 static uint32_t select_one(const adamant_machine *handle, const double *environment, const uint64_t *allowed,
                            double *cost, double *costs) {
     const struct machine *machine = handle->steps;
-    _Alignas(64) real tape[TAPE_SIZE];
+    TAPE(tape, handle);
     size_t needed = cost || costs ? SIZE_MAX : machine->first_score + machine->options;
     if (!fill_tape(handle, environment, tape, needed)) return REFUSED;
     uint32_t option = winner(tape + machine->first_score, machine->options, allowed);
@@ -72,6 +72,7 @@ static uint32_t select_small(const adamant_machine *handle, const double *enviro
         dense_tile(steps + 1, AT(real, machine, steps[1].weights_at), hidden, scores, 1, OUTPUTS_ACROSS);
         return winner(scores, machine->options, allowed);
     }
+    if (machine->options > BLOCK) __builtin_unreachable();
     run_dense_block(machine, steps + 1, hidden, scores);
     return winner(scores, machine->options, allowed);
 }
@@ -79,7 +80,7 @@ static uint32_t select_small(const adamant_machine *handle, const double *enviro
 #ifdef ADAMANT_WITH_TRACE
 static void trace(const adamant_machine *handle, const double *environment, size_t first, size_t count,
                   double *values) {
-    _Alignas(64) real tape[TAPE_SIZE];
+    TAPE(tape, handle);
     int filled = fill_tape(handle, environment, tape, first + count);
     for (size_t i = 0; i < count; i++) values[i] = filled ? (double)tape[first + i] : NOT_A_NUMBER;
 }

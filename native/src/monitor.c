@@ -8,7 +8,7 @@
  * ratios of every sample at which the change could have begun. In calm a ratio averages at most 1, so the total
  * grows by at most 1 a sample, and takes N samples or more on average to reach N.
  */
-#include "adamant_monitor.h"
+#include "adamant.h"
 
 #include <math.h>
 #include <string.h>

@@ -1,5 +1,5 @@
 /* A monitor as portable bytes: little-endian words that hold a tag, a version, each member, and a checksum. */
-#include "adamant_monitor.h"
+#include "adamant.h"
 
 #include <math.h>
 #include <string.h>

@@ -12,6 +12,9 @@
 #define TRY(call) \
     for (adamant_status failure = (call); failure != ADAMANT_OK;) return failure
 
+/* A query's stack, but for the arrays that grow with the model or its precision. Tests measure the whole. */
+#define STACK_FRAMES 2048
+
 static const char MAGIC[8] = "\211ADAMANT";
 
 /* Whether an aligned array lies inside a section. */
@@ -55,7 +58,8 @@ static int is_order(const uint16_t *order, size_t options) {
 static adamant_status open_schema(adamant_model *model, struct span span) {
     const struct schema *schema = span.start;
     REQUIRE(span.size >= sizeof *schema && schema->options > 0);
-    WITHIN_LIMIT(schema->features <= ADAMANT_FEATURE_LIMIT && schema->options <= ADAMANT_MAX_OPTIONS);
+    WITHIN_LIMIT(schema->features <= ADAMANT_MAX_FEATURES && schema->options <= ADAMANT_MAX_OPTIONS);
+    REQUIRE((schema->fingerprint & 0xFFFFFF) == (schema->features << 12 | schema->options));
     REQUIRE(holds(span, schema->features_at, schema->features, sizeof(struct feature)));
     REQUIRE(holds(span, schema->safe_order_at, schema->options, sizeof(uint16_t)));
     REQUIRE(holds(span, schema->names_at, schema->names, sizeof(uint32_t)));
@@ -103,7 +107,7 @@ static adamant_status open_index(adamant_model *model, struct span span) {
 static adamant_status check_scaling(const adamant_model *model, struct span span) {
     const struct scaling *scaling = span.start;
     REQUIRE(span.size >= sizeof *scaling && scaling->kind <= SCALING_DIRECT);
-    WITHIN_LIMIT(scaling->inputs <= ADAMANT_TAPE_LIMIT);
+    WITHIN_LIMIT(scaling->inputs <= TAPE_LIMIT);
     uint64_t blocks = blocks_of(scaling->inputs, SCALING_BLOCK);
     size_t padded = (size_t)blocks * SCALING_BLOCK;
     REQUIRE(holds(span, scaling->features_at, padded, sizeof(uint32_t)));
@@ -160,7 +164,7 @@ static adamant_status open_machine(adamant_model *model, adamant_machine *handle
     for (const struct step *end = step + machine->steps; step < end; step++) {
         REQUIRE(step->outputs > 0 && (uint64_t)step->source + step->inputs <= length);
         length += step->outputs;
-        WITHIN_LIMIT(length <= ADAMANT_TAPE_LIMIT);
+        WITHIN_LIMIT(length <= TAPE_LIMIT);
         TRY(check_step(span, step, &operations));
     }
     REQUIRE(machine->options == model->option_count && (uint64_t)machine->first_score + machine->options <= length);
@@ -169,6 +173,11 @@ static adamant_status open_machine(adamant_model *model, adamant_machine *handle
     if (operations > model->operations) model->operations = operations;
     handle->scaling = scaling;
     handle->steps = machine;
+    handle->tape = (uint32_t)length;
+    handle->real_size = machine->real_size;
+    uint32_t stack = STACK_FRAMES + (model->feature_count + scaling->inputs) * (uint32_t)sizeof(double) +
+                     (handle->tape + GROUP_BLOCKS * BLOCK) * machine->real_size;
+    if (stack > model->stack_bytes) model->stack_bytes = stack;
     return ADAMANT_OK;
 }
 

@@ -77,7 +77,7 @@ INLINE adamant_status answer_unknown(const adamant_model *model, const double *e
 static __attribute__((noinline)) adamant_status route(const adamant_model *model, const double *environment,
                                                       const uint64_t *allowed, enum wanted wanted,
                                                       adamant_decision *decision, double *costs) {
-    double key[ADAMANT_FEATURE_LIMIT];
+    double key[model->feature_count + 1];
     uint32_t row = model->index ? find_row(model->index, environment, model->feature_count, key) : NOT_KNOWN;
     if (row != NOT_KNOWN) {
         answer_known(model, row, key, allowed, decision, costs);

@@ -18,11 +18,13 @@ from adamant_ml._schema import MAX_FEATURES, MAX_OPTIONS, Feature, Schema, optio
 
 
 def fingerprint(schema: Schema) -> int:
-    """Differs wherever a compiled caller's numbers would mean something else. It is never zero."""
+    """Differs wherever a compiled caller's numbers would mean something else.
+
+    The low 24 bits are the two counts, which C checks, so no file can outgrow the arrays of such a caller.
+    """
     meaning = [[(feature.name, feature.categories) for feature in schema.features], schema.options]
-    return (
-        int.from_bytes(hashlib.blake2b(json.dumps(meaning).encode(), digest_size=8).digest(), "little") or 1
-    )
+    digest = hashlib.blake2b(json.dumps(meaning).encode(), digest_size=5).digest()
+    return int.from_bytes(digest, "little") << 24 | len(schema.features) << 12 | len(schema.options)
 
 
 def measured_ranges(schema: Schema, index: Index | None) -> Array:
