@@ -1,0 +1,95 @@
+"""What a report is made of, in a terminal and on a page alike. All text in them is plain."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+
+@dataclass(frozen=True)
+class Paragraph:
+    text: str
+    aside: bool = False
+    """It explains a method or a limit, and is set less strongly."""
+
+
+class Figure(NamedTuple):
+    label: str
+    value: str
+    detail: str
+
+
+@dataclass(frozen=True)
+class Figures:
+    figures: Sequence[Figure]
+
+
+class Folded(NamedTuple):
+    """Text that a page can open in full."""
+
+    short: str
+    full: str
+
+
+class Keyed(NamedTuple):
+    """An option's name, and its rank among the winners, which gives it a colour and a letter."""
+
+    text: str
+    key: int
+
+
+Cell = str | Folded | Keyed
+
+
+@dataclass(frozen=True)
+class Table:
+    header: Sequence[str]
+    alignment: str
+    """For each column, < for words or > for numbers."""
+    rows: Sequence[Sequence[Cell]]
+    shown: int = 12
+    """A page folds further rows away, and a terminal leaves them out."""
+    marked: int | None = None
+
+
+class Bar(NamedTuple):
+    label: str
+    length: float
+    """From 0 to 1."""
+    value: str
+
+
+@dataclass(frozen=True)
+class Bars:
+    bars: Sequence[Bar]
+
+
+class Wins(NamedTuple):
+    option: Keyed
+    environments: int
+
+
+@dataclass(frozen=True)
+class Grid:
+    """The map of winners. A cell lists those of its environments, the most frequent first."""
+
+    column_feature: str
+    columns: Sequence[str]
+    row_feature: str
+    rows: Sequence[tuple[str, Sequence[Sequence[Wins]]]]
+
+
+@dataclass(frozen=True)
+class Plot:
+    """The place of the candidates' plot, which only a page draws."""
+
+
+Block = Paragraph | Figures | Table | Bars | Grid | Plot
+
+
+class Section(NamedTuple):
+    name: str
+    """Its anchor on a page."""
+    title: str
+    blocks: list[Block]
+    tone: str = ""
+    """Of a verdict: good, mixed or bad."""

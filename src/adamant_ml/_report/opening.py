@@ -1,0 +1,111 @@
+"""The verdict, in words."""
+
+from collections.abc import Iterator
+
+from adamant_ml._measurements import Measurements
+from adamant_ml._report.blocks import Bar, Bars, Figure, Figures, Paragraph, Section
+from adamant_ml._report.facts import Facts
+from adamant_ml._report.verdict import CONFIDENCE, FEWEST_DIFFERENCES, Verdict
+from adamant_ml._report.wording import counted, number, percent, signed
+from adamant_ml._schema import option_text
+
+TITLES = {
+    "pays": ("Adapting pays", "good"),
+    "unclear": ("A gain in unknown environments is not proven", "mixed"),
+    "harms": ("This fallback does harm in unknown environments", "bad"),
+    "safe": ("Adapting pays only where you measured", "mixed"),
+    "nothing to gain": ("There is nothing to gain by adapting", "mixed"),
+    "untested": ("One environment says nothing about others", "mixed"),
+}
+DOMINANT_SHARE = 0.5
+
+
+def measure_name(runs: Measurements) -> str:
+    return "mean score" if runs.maximize else "mean cost" if runs.has_costs else "share of wrong picks"
+
+
+def amount(share: float | None, saving: float) -> str:
+    """A gain as a percentage where it has one, and otherwise in the units of the costs."""
+    return signed(number(saving) if share is None else percent(share))
+
+
+def interval_text(verdict: Verdict) -> str:
+    assert verdict.saving_interval
+    ends = map(amount, verdict.gain_interval or (None, None), verdict.saving_interval)
+    return f"{CONFIDENCE:.0%} interval {' to '.join(ends)}"
+
+
+def summary(verdict: Verdict, runs: Measurements, safe: str) -> str:
+    if verdict.outcome == "nothing to gain":
+        return f"No option beat the safe one, {safe}, in any measured environment."
+    if verdict.saving is None:
+        return f"Measure more environments to learn whether guessing beats the safe option, {safe}."
+    if verdict.outcome == "safe":
+        return f"In environments that were not measured, the selector gives the safe option, {safe}."
+    subject = f"In environments that it was not trained on, the selector's {measure_name(runs)}"
+    if not verdict.saving:
+        return f"{subject} equals that of the safe option, {safe}."
+    direction = "higher" if (verdict.saving > 0) == runs.maximize else "lower"
+    size = amount(verdict.gain, verdict.saving).lstrip("+-")
+    return f"{subject} is {size} {direction} than that of the safe option, {safe}."
+
+
+def figures(verdict: Verdict, facts: Facts, known: int) -> Iterator[Figure]:
+    chosen = facts.candidate(facts.chosen)
+    if verdict.saving is not None:
+        detail = interval_text(verdict) if verdict.better or verdict.worse else "it picked the safe option"
+        yield Figure("Gain where unknown", amount(verdict.gain, verdict.saving), detail)
+    gain = amount(verdict.known_gain, verdict.known_saving)
+    yield Figure("Gain where known", gain, f"best pick in {counted(known, 'measured environment')}")
+    if chosen.total:
+        detail = f"{chosen.correct:,} of {chosen.total:,} picks were the best"
+        yield Figure("Accuracy where unknown", percent(chosen.accuracy), detail)
+    yield Figure("Query time", f"{number(chosen.latency_us)} µs", f"p99 {number(chosen.p99_us)} µs, in C")
+
+
+def mean_bars(verdict: Verdict, runs: Measurements, safe: str) -> Iterator[Bars]:
+    means = {
+        f"Always {safe}": verdict.safe_mean_cost or 0.0,
+        "The selector, guessing": verdict.mean_cost or 0.0,
+        "The best pick everywhere": verdict.best_mean_cost or 0.0,
+    }
+    if min(means.values()) >= 0 and (longest := max(means.values())):
+        spell = number if runs.has_costs else percent
+        yield Bars([Bar(label, mean / longest, spell(mean)) for label, mean in means.items()])
+
+
+def evidence(verdict: Verdict, runs: Measurements) -> Iterator[str]:
+    yield (
+        f"Of {counted(verdict.environments, 'held-out environment')}, it did better than the safe option in "
+        f"{verdict.better:,} and worse in {verdict.worse:,}."
+    )
+    if verdict.better + verdict.worse < FEWEST_DIFFERENCES:
+        yield "So few differences could be chance."
+    if runs.has_costs and verdict.worst_loss:
+        yield f"Its worst pick lost {number(verdict.worst_loss)} against it."
+    if runs.has_costs and (verdict.largest_saving_share or 0) > DOMINANT_SHARE:
+        yield f"One environment gave {percent(verdict.largest_saving_share)} of the savings."
+    if verdict.unmeasured:
+        yield (
+            f"In {verdict.unmeasured:,} of them one of the two was never run, and counts as twice as bad as the "
+            "worst that was."
+        )
+    if verdict.outcome == "harms":
+        yield 'Fit with fallback="auto", which can fall back on the safe option, or measure more.'
+
+
+def verdict_section(verdict: Verdict, runs: Measurements, facts: Facts) -> Section:
+    title, tone = TITLES[verdict.outcome]
+    safe = option_text(runs.options[facts.safe])
+    section = Section("verdict", title, [Paragraph(summary(verdict, runs, safe))], tone)
+    section.blocks.append(Figures(list(figures(verdict, facts, len(runs)))))
+    if verdict.better or verdict.worse:
+        section.blocks.extend([*mean_bars(verdict, runs, safe), Paragraph(" ".join(evidence(verdict, runs)))])
+    if verdict.environments and verdict.outcome != "nothing to gain":
+        sample = f" on a sample of {verdict.environments:,}" * (verdict.environments < len(runs))
+        method = (
+            f"From {facts.folds}-fold cross-validation over environments{sample}. The same folds chose the "
+            "fallback, which flatters it a little, and they say nothing about readings beyond the measured range."
+        )
+        section.blocks.append(Paragraph(method, aside=True))
+    return section

@@ -1,0 +1,85 @@
+"""The `Report` that a selector gives."""
+
+import json
+from dataclasses import asdict
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from adamant_ml._errors import InputError, MissingExtraError
+from adamant_ml._files import PathLike, write_atomically
+from adamant_ml._report.blocks import Section
+from adamant_ml._report.findings import Findings
+from adamant_ml._report.outline import outline
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+    from rich.console import Console, ConsoleOptions, RenderResult
+
+TITLE = "Selector report"
+
+
+class Report(Findings):
+    """Whether adapting pays, how the fallback was chosen, and what to measure next.
+
+    Print it, show it in a notebook, `save` it as a page, or read its figures as attributes.
+    """
+
+    @cached_property
+    def sections(self) -> list[Section]:
+        """The words and tables that every layout shows."""
+        return outline(self)
+
+    def __repr__(self) -> str:
+        from adamant_ml._report.terminal import plain_text
+
+        return plain_text(self.sections)
+
+    def __rich_console__(self, console: "Console", options: "ConsoleOptions") -> "RenderResult":
+        from adamant_ml._report.terminal import renderables
+
+        return renderables(self.sections, options.max_width)
+
+    def _repr_html_(self) -> str:
+        return self._html("report.html", TITLE)
+
+    def to_html(self, title: str = TITLE) -> str:
+        """One self-contained page. Without the ``plot`` extra, it says how to get its one plot."""
+        return self._html("page.html", title)
+
+    def save(self, path: PathLike, title: str = TITLE) -> None:
+        """Write `to_html`. A failed save leaves the old file whole."""
+        write_atomically(path, self.to_html(title).encode())
+
+    def plot(self) -> "Figure":
+        """A matplotlib figure of the candidates' accuracy against their query time."""
+        from adamant_ml._report.plot import candidates_figure
+
+        if not (self.facts and self.acculate):
+            raise InputError("there is nothing to plot: no candidates were compared for this model")
+        return candidates_figure(self.acculate, self.facts.chosen, self.facts.deadline_us)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Every figure, in the types of JSON."""
+        names = (
+            "verdict fallback candidates cost_error winner_map standings importance near_ties measure_next "
+            "hidden_nodes pinned_rows parts size_bytes operations"
+        )
+        figures = {name: getattr(self, name) for name in names.split()}
+        figures |= {name: getattr(self.model, name) for name in ("features", "options", "safe_option")}
+        plain: dict[str, Any] = json.loads(json.dumps(figures, default=asdict), parse_constant=lambda _: None)
+        for name, score in self.acculate.items():
+            plain["candidates"][name] |= {"accuracy": score.accuracy, "acculate": score.score}
+        return plain
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.model, self.measurements)
+
+    def _html(self, template: str, title: str) -> str:
+        from adamant_ml._report.page import html
+        from adamant_ml._report.plot import inline_svg
+
+        try:
+            svg, in_its_place = inline_svg(self.plot()) if self.acculate else "", ""
+        except MissingExtraError as error:
+            svg, in_its_place = "", f"The plot is left out, because {error}"
+        return html(template, self.sections, svg, in_its_place, title)

@@ -1,0 +1,99 @@
+"""Environments whose winner is no further ahead than the noise of the measurements."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from adamant_ml._measurements import Measurements
+from adamant_ml._model.parts import Array
+from adamant_ml._report.verdict import CONFIDENCE, Environment, user_sign
+from adamant_ml._report.winners import NO_WINNER
+from adamant_ml._schema import Option
+
+ASSUMED_NOISE = 0.05
+"""As a share of the winner's cost, where a cell was run once and so shows no noise of its own."""
+MOST_LISTED = 100
+
+
+@dataclass(frozen=True)
+class NearTie:
+    environment: Environment
+    winner: Option
+    runner_up: Option
+    cost: float
+    margin: float
+    """How far the runner-up is behind."""
+    noise: float
+    """The largest margin that noise would explain."""
+
+
+@dataclass(frozen=True)
+class NearTies:
+    count: int
+    compared: int
+    """Environments where the options differ and at least two were measured."""
+    repeated: int
+    """Of those, the ones with repeated runs of both options. Elsewhere noise is assumed to be 5%."""
+    closest: list[NearTie]
+    """Up to 100, the smallest margin for its noise first."""
+
+
+class Margins(NamedTuple):
+    """The winner against the runner-up, in each environment that has both."""
+
+    rows: Array
+    winners: Array
+    runners_up: Array
+    margins: Array
+    noise: Array
+    repeated: Array
+
+    @property
+    def tied(self) -> Array:
+        return np.flatnonzero(self.margins <= self.noise)
+
+
+def welch_noise(errors: Array, counts: Array) -> Array:
+    """Half the interval of a difference of two means, by Welch's t. Both arrays are [2, pairs]."""
+    from scipy.special import stdtrit
+
+    spread = np.hypot(*errors)
+    with np.errstate(invalid="ignore"):
+        freedom = 1 / ((errors / spread) ** 4 / (counts - 1)).sum(axis=0)
+    # The quantile is slow and smooth, so it is taken once for each tenth of a degree of freedom.
+    distinct, places = np.unique(np.nan_to_num(freedom, nan=1).round(1), return_inverse=True)
+    noise: Array = spread * stdtrit(distinct, (1 + CONFIDENCE) / 2)[places]
+    return noise
+
+
+def find_margins(runs: Measurements, winners: Array) -> Margins:
+    rivals = np.fmin(runs.costs, np.inf)  # an unmeasured cell is no rival
+    rivals[np.arange(len(runs)), winners] = np.inf
+    runners_up = rivals.argmin(axis=1)
+    rows = np.flatnonzero((winners != NO_WINNER) & np.isfinite(rivals[np.arange(len(runs)), runners_up]))
+    pair = np.stack([winners[rows], runners_up[rows]])
+    first, second = runs.costs[rows, pair]
+    errors, counts = runs.standard_errors[rows, pair], runs.counts[rows, pair]
+    repeated = (np.isfinite(errors) & (counts > 1)).all(axis=0)
+    noise = ASSUMED_NOISE * np.abs(first)
+    if repeated.any():
+        noise[repeated] = welch_noise(errors[:, repeated], counts[:, repeated])
+    return Margins(rows, pair[0], pair[1], second - first, noise, repeated)
+
+
+def near_ties(runs: Measurements, found: Margins) -> NearTies:
+    tied = found.tied
+    closeness = found.margins[tied] / np.where(found.noise[tied] > 0, found.noise[tied], 1)
+    closest = [
+        NearTie(
+            runs.environment(found.rows[place]),
+            runs.options[found.winners[place]],
+            runs.options[found.runners_up[place]],
+            user_sign(runs) * float(runs.costs[found.rows[place], found.winners[place]]),
+            float(found.margins[place]),
+            float(found.noise[place]),
+        )
+        for place in tied[np.argsort(closeness, kind="stable")[:MOST_LISTED]]
+    ]
+    return NearTies(len(tied), len(found.rows), int(found.repeated.sum()), closest)

@@ -1,0 +1,60 @@
+"""Numbers and names as a person reads them."""
+
+from collections.abc import Sequence
+
+from adamant_ml._schema import Category
+
+ABSENT = "-"
+MOST_NAMED = 8
+JOINERS_AND_SPACES = "\u200c\u200d\u00a0\u3000"
+"""Python calls these unprintable, but ordinary words of several scripts hold them."""
+
+
+def number(value: float | None, digits: int = 3) -> str:
+    if value is None:
+        return ABSENT
+    text = f"{value + 0.0:.{digits}g}"
+    return f"{value:,.0f}" if "e+" in text and abs(value) < 1e12 else text
+
+
+def percent(share: float | None) -> str:
+    """Never rounds to 0% or 100% what is not."""
+    if share is None:
+        return ABSENT
+    if 0.9995 <= share < 1:
+        return ">99.9%"
+    return f"{number(100 * share, 2 if abs(share) < 0.01 else 3)}%"
+
+
+def signed(text: str) -> str:
+    return text if text.startswith("-") or text.rstrip("%") == "0" else f"+{text}"
+
+
+def listing(names: Sequence[str]) -> str:
+    if len(names) > MOST_NAMED + 1:
+        names = [*names[:MOST_NAMED], f"{len(names) - MOST_NAMED:,} more"]
+    return f"{', '.join(names[:-1])} and {names[-1]}" if len(names) > 1 else names[0]
+
+
+def size(count: int) -> str:
+    if count < 1000:
+        return f"{count} B"
+    return f"{number(count / 1e3)} kB" if count < 999_500 else f"{number(count / 1e6)} MB"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def reading(value: Category | None, digits: int = 6) -> str:
+    """A feature's value, with no separators, so that it can be typed back."""
+    if isinstance(value, float):
+        return f"{value:.0f}" if 10**digits <= abs(value) + 0.5 < 1e15 else f"{value:.{digits}g}"
+    return "missing" if value is None else str(value)
+
+
+def visible(text: str) -> str:
+    """Spell out the characters that would steer a terminal, reorder a line or break an encoder."""
+    if text.isprintable():
+        return text
+    return "".join(each if each.isprintable() or each in JOINERS_AND_SPACES else ascii(each)[1:-1] for each in text)
