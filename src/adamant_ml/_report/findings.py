@@ -45,22 +45,22 @@ class Findings:
     @property
     def fallback(self) -> str | None:
         """The name of the candidate that answers unknown environments."""
-        return self.facts and self.facts.chosen
+        return self.facts.chosen if self.facts else None
 
     @property
     def hidden_nodes(self) -> int | None:
         """Of the known network: 0 if it needs no hidden layer, and None if there is no such network."""
-        return self.facts and self.facts.hidden_nodes
+        return self.facts.hidden_nodes if self.facts else None
 
     @property
     def pinned_rows(self) -> int | None:
         """Known environments that the index answers in the network's place."""
-        return self.facts and self.facts.pinned_rows
+        return self.facts.pinned_rows if self.facts else None
 
     @property
     def cost_error(self) -> float | None:
         """The median relative error of ``expected_cost`` in environments not trained on."""
-        return self.facts and self.facts.cost_error
+        return self.facts.cost_error if self.facts else None
 
     @cached_property
     def verdict(self) -> Verdict | None:

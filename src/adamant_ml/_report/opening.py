@@ -87,8 +87,8 @@ def evidence(verdict: Verdict, runs: Measurements) -> Iterator[str]:
         yield f"One environment gave {percent(verdict.largest_saving_share)} of the savings."
     if verdict.unmeasured:
         yield (
-            f"In {verdict.unmeasured:,} of them one of the two was never run, and counts as twice as bad as the "
-            "worst that was."
+            f"In {verdict.unmeasured:,} of them one of the two was never run, and counts as twice as bad "
+            "as the worst that was."
         )
     if verdict.outcome == "harms":
         yield 'Fit with fallback="auto", which can fall back on the safe option, or measure more.'
@@ -105,7 +105,8 @@ def verdict_section(verdict: Verdict, runs: Measurements, facts: Facts) -> Secti
         sample = f" on a sample of {verdict.environments:,}" * (verdict.environments < len(runs))
         method = (
             f"From {facts.folds}-fold cross-validation over environments{sample}. The same folds chose the "
-            "fallback, which flatters it a little, and they say nothing about readings beyond the measured range."
+            "fallback, which flatters it a little, and they say nothing about readings beyond the "
+            "measured range."
         )
         section.blocks.append(Paragraph(method, aside=True))
     return section

@@ -39,7 +39,9 @@ def outline(found: Findings) -> list[Section]:
         return [Section("verdict", "No verdict without measurements", list(unmeasured_blocks(found))), model]
     return [
         verdict_section(verdict, runs, facts),
-        Section("candidates", "Candidates for unknown environments", list(candidate_blocks(found, runs, facts))),
+        Section(
+            "candidates", "Candidates for unknown environments", list(candidate_blocks(found, runs, facts))
+        ),
         Section("winners", "Which option wins where", list(winner_blocks(found, runs))),
         Section("features", "Features that matter", list(feature_blocks(found))),
         Section("ties", "Near-ties", list(tie_blocks(found))),
@@ -50,12 +52,14 @@ def outline(found: Findings) -> list[Section]:
 
 def unmeasured_blocks(found: Findings) -> Iterator[Block]:
     origin = (
-        "This model was stripped of its measurements for export; the file that was fitted has the full report."
+        "This model was stripped of its measurements for export. The fitted file has the full report."
         if "index" in found.parts
         else "This model was imported. It answers as its source does, and knows no environments or costs."
     )
     yield Paragraph(origin)
-    yield Paragraph("To judge it on measurements, call selector.evaluate(runs) or AccuLate.measure(selector, runs).")
+    yield Paragraph(
+        "To judge it on measurements, call selector.evaluate(runs) or AccuLate.measure(selector, runs)."
+    )
 
 
 def gap_text(candidate: Candidate) -> str:
@@ -91,13 +95,13 @@ def candidate_blocks(found: Findings, runs: Measurements, facts: Facts) -> Itera
         yield Paragraph(f"It refuses these options near environments where they collapsed: {guarded}.")
     if facts.cost_error is not None and runs.has_costs:
         yield Paragraph(
-            f"Where it guesses, expected_cost is within {percent(facts.cost_error)} of the measured cost half the "
-            f"time, and within {percent(facts.cost_error_p90)} nine times in ten."
+            f"Where it guesses, expected_cost is within {percent(facts.cost_error)} of the measured cost "
+            f"half the time, and within {percent(facts.cost_error_p90)} nine times in ten."
         )
     yield Paragraph(
-        f'"{SAFE}" always gives the safe option. Gap closed is 0 for it and 1 for the best pick everywhere, ± one '
-        "standard error. AccuLate is (percent wrong + 1) x mean µs: lower is better, but it rewards fast wrong "
-        "answers. Times are those of the C core on the machine that fitted the model.",
+        f'"{SAFE}" always gives the safe option. Gap closed is 0 for it and 1 for the best pick everywhere, '
+        "± one standard error. AccuLate is (percent wrong + 1) x mean µs: lower is better, but it rewards "
+        "fast wrong answers. Times are those of the C core on the machine that fitted the model.",
         aside=True,
     )
 
@@ -105,10 +109,16 @@ def candidate_blocks(found: Findings, runs: Measurements, facts: Facts) -> Itera
 def winner_blocks(found: Findings, runs: Measurements) -> Iterator[Block]:
     keyed = {each.option: Keyed(option_text(each.option), key) for key, each in enumerate(found.standings)}
     if chart := found.winner_map:
-        cells = [[[Wins(keyed[option], wins) for option, wins in cell] for cell in row] for row in chart.cells]
+        cells = [
+            [[Wins(keyed[option], wins) for option, wins in cell] for cell in row] for row in chart.cells
+        ]
         feature, labels = (chart.rows.feature, chart.rows.labels) if chart.rows else ("", [""])
-        yield Grid(chart.columns.feature, chart.columns.labels, feature, list(zip(labels, cells, strict=True)))
-        explanation = "Each cell names its most frequent winner, and how many of its measured environments that won."
+        yield Grid(
+            chart.columns.feature, chart.columns.labels, feature, list(zip(labels, cells, strict=True))
+        )
+        explanation = (
+            "Each cell names its most frequent winner, and how many of its measured environments that won."
+        )
         yield Paragraph(explanation, aside=True)
     header = ["Option", "Wins", measure_name(runs).capitalize(), "Worst regret", "Measured in", "Failed runs"]
     rows: list[list[Cell]] = [
@@ -129,7 +139,9 @@ def winner_blocks(found: Findings, runs: Measurements) -> Iterator[Block]:
 def feature_blocks(found: Findings) -> Iterator[Block]:
     useful = {name: share for name, share in found.importance.items() if share}
     if not useful:
-        yield Paragraph("No feature improved the fallback's picks in environments that it was not trained on.")
+        yield Paragraph(
+            "No feature improved the fallback's picks in environments that it was not trained on."
+        )
         return
     shown, largest = list(useful)[:MOST_FEATURES], max(useful.values())
     yield Bars([Bar(name, useful[name] / largest, percent(useful[name])) for name in shown])
@@ -172,7 +184,9 @@ def tie_blocks(found: Findings) -> Iterator[Block]:
             ]
             for tie in ties.closest
         ]
-        yield Table(["Environment", "Winner", "Runner-up", "Best", "Margin", "Noise"], "<<<>>>", rows, TIES_SHOWN)
+        yield Table(
+            ["Environment", "Winner", "Runner-up", "Best", "Margin", "Noise"], "<<<>>>", rows, TIES_SHOWN
+        )
     methods = []
     if ties.repeated:
         methods.append(f"Noise is the {CONFIDENCE:.0%} interval of the difference, from repeated runs.")
@@ -184,7 +198,9 @@ def tie_blocks(found: Findings) -> Iterator[Block]:
 
 def suggestion_blocks(found: Findings) -> Iterator[Block]:
     if not found.measure_next:
-        yield Paragraph("Nothing between the measured environments stands out. Try readings beyond their range.")
+        yield Paragraph(
+            "Nothing between the measured environments stands out. Try readings beyond their range."
+        )
         return
     tasks = {"new": "all options", "unmeasured": "{}", "repeat": "{} again"}
     rows = [
@@ -200,7 +216,9 @@ def suggestion_blocks(found: Findings) -> Iterator[Block]:
 
 def layer_text(layer: Layer) -> str:
     kind = layer.kind if layer.kind in ("dense", "weigh") else f"{layer.kind} kernel"
-    return f"{kind} {layer.inputs}x{layer.outputs}" + f" {layer.activation}" * (layer.activation != "identity")
+    return f"{kind} {layer.inputs}x{layer.outputs}" + f" {layer.activation}" * (
+        layer.activation != "identity"
+    )
 
 
 def model_blocks(found: Findings) -> Iterator[Block]:
@@ -238,13 +256,15 @@ def known_text(facts: Facts, known: int) -> str:
     if not facts.pinned_rows:
         return f"{text} them all, and the index pins none."
     return (
-        f"{text} {known - facts.pinned_rows:,}, and the index pins the {facts.pinned_rows:,} that it gets wrong or "
-        "only narrowly right."
+        f"{text} {known - facts.pinned_rows:,}, and the index pins the {facts.pinned_rows:,} that it gets "
+        "wrong or only narrowly right."
     )
 
 
 def settings_text(facts: Facts) -> str:
     names = "known", "fallback", "objective", "deadline_us", "tolerance", "seed"
-    settings = ", ".join(f"{name}={value!r}" for name in names if (value := getattr(facts, name)) not in (None, {}))
+    settings = ", ".join(
+        f"{name}={value!r}" for name in names if (value := getattr(facts, name)) not in (None, {})
+    )
     safe = "was named" if facts.safe_was_named else "is the one that does best on average"
     return f"Fitted with {settings}. The safe option {safe}."

@@ -28,7 +28,12 @@ CURVES = 4
 def styled() -> AbstractContextManager[Any]:
     """The same picture whatever the user's own settings, and the same bytes every time."""
     inked = "text.color", "axes.labelcolor", "axes.edgecolor", "xtick.color", "ytick.color"
-    settings = {"svg.fonttype": "none", "svg.hashsalt": "adamant", "font.size": 9.5, **dict.fromkeys(inked, INK)}
+    settings = {
+        "svg.fonttype": "none",
+        "svg.hashsalt": "adamant",
+        "font.size": 9.5,
+        **dict.fromkeys(inked, INK),
+    }
     settings |= {"axes.spines.top": False, "axes.spines.right": False, "axes.linewidth": 0.6}
     import_extra("matplotlib", "plot")
     from matplotlib import style
@@ -75,13 +80,19 @@ def candidates_figure(scores: Mapping[str, AccuLate], chosen: str, deadline_us: 
                 clip_on=False,
             )
         if deadline_us:
-            axes.axvline(deadline_us, color=DEADLINE, linewidth=1.2, label=f"deadline {number(deadline_us)} µs")
+            axes.axvline(
+                deadline_us, color=DEADLINE, linewidth=1.2, label=f"deadline {number(deadline_us)} µs"
+            )
             axes.axvspan(deadline_us, high, color=DEADLINE, alpha=0.08, linewidth=0)
-        axes.set(xlim=(low, high), ylim=(0, 100), ylabel="Accuracy, %", xlabel="Query time in µs, mean to p99")
+        axes.set(
+            xlim=(low, high), ylim=(0, 100), ylabel="Accuracy, %", xlabel="Query time in µs, mean to p99"
+        )
         axes.xaxis.set_major_locator(LogLocator(subs=(1,) if high > 100 * low else (1, 2, 5), numticks=9))
         axes.xaxis.set_minor_locator(NullLocator())
         axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: number(value)))
-        figure.legend(loc="center left", bbox_to_anchor=(0.68, 0.52), frameon=False, title="AccuLate", alignment="left")
+        figure.legend(
+            loc="center left", bbox_to_anchor=(0.68, 0.52), frameon=False, title="AccuLate", alignment="left"
+        )
     return figure
 
 

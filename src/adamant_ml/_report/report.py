@@ -29,10 +29,17 @@ class Report(Findings):
         """The words and tables that every layout shows."""
         return outline(self)
 
-    def __repr__(self) -> str:
+    def to_text(self, *sections: str) -> str:
+        """Plain text: all of it, or such sections as "verdict" and "candidates"."""
         from adamant_ml._report.terminal import plain_text
 
-        return plain_text(self.sections)
+        named = {section.name: section for section in self.sections}
+        if unknown := [name for name in sections if name not in named]:
+            raise InputError(f"the report has no section {unknown[0]!r}; it has {', '.join(named)}")
+        return plain_text([named[name] for name in sections or named])
+
+    def __repr__(self) -> str:
+        return self.to_text()
 
     def __rich_console__(self, console: "Console", options: "ConsoleOptions") -> "RenderResult":
         from adamant_ml._report.terminal import renderables

@@ -48,7 +48,7 @@ class Space:
         self.environments = runs.environments
         self.kinds = [feature.kind for feature in runs.schema.features]
         self.weights = importance + 1 / len(importance)
-        self.ranks = np.empty(runs.environments.T.shape, np.float32)
+        self.ranks = np.empty((len(self.kinds), len(runs)), np.float32)
         self.whole = []
         for ranks, column, kind in zip(self.ranks, runs.environments.T, self.kinds, strict=True):
             sample = column[:: 1 + len(column) // RANK_KNOTS]
@@ -61,9 +61,11 @@ class Space:
             ranks[:] = np.nan_to_num(column, nan=-1)
 
     def distances(self, row: int) -> Array:
-        total = np.zeros(self.ranks.shape[1], np.float32)
+        total = np.zeros(len(self.environments), np.float32)
         for ranks, weight, kind in zip(self.ranks, self.weights.tolist(), self.kinds, strict=True):
-            total += np.float32(weight) * (ranks != ranks[row] if kind == "category" else abs(ranks - ranks[row]))
+            total += np.float32(weight) * (
+                ranks != ranks[row] if kind == "category" else abs(ranks - ranks[row])
+            )
         return total
 
     def steps(self, row: int, towards: int) -> Iterator[Array]:
@@ -90,7 +92,11 @@ def new_environments(
     order = np.lexsort((best - costs.mean(axis=1), -misses))
     for row in order[winners[order] != NO_WINNER][:ANCHORS]:
         rivals = np.flatnonzero(costs[:, winners[row]] > best)
-        nearest = rivals[np.argsort(space.distances(row)[rivals], kind="stable")[:NEIGHBOURS]] if len(rivals) else rivals
+        nearest = (
+            rivals[np.argsort(space.distances(row)[rivals], kind="stable")[:NEIGHBOURS]]
+            if len(rivals)
+            else rivals
+        )
         steps = ((rival, step) for rival in nearest for step in space.steps(row, rival))
         for rival, step in steps:
             if model.decide_coded(step[None]).sources[0] == Source.KNOWN:
@@ -100,7 +106,9 @@ def new_environments(
                 options = runs.options[winners[row]], runs.options[winners[rival]]
                 reason = "The winner changes from {} to {} near here".format(*map(option_text, options))
                 if misses[row]:
-                    reason += f"; a guess lost {number(misses[row])}" if runs.has_costs else "; a guess missed"
+                    reason += (
+                        f"; a guess lost {number(misses[row])}" if runs.has_costs else "; a guess missed"
+                    )
                 readings = zip(runs.schema.features, step.tolist(), strict=True)
                 environment = {feature.name: feature.decode(value) for feature, value in readings}
                 yield Suggestion("new", environment, options, f"{reason}.")

@@ -47,7 +47,9 @@ def letters(key: int) -> str:
 
 def grid(block: Grid, width: int) -> Iterator[RenderableType]:
     """Options go by their names, or by letters where those would not fit."""
-    leaders = sorted({cell[0].option for _, row in block.rows for cell in row if cell}, key=lambda each: each.key)
+    leaders = sorted(
+        {cell[0].option for _, row in block.rows for cell in row if cell}, key=lambda each: each.key
+    )
 
     def cells(named: bool) -> list[list[Text]]:
         def shown(cell: Sequence[Wins]) -> Text:
@@ -55,11 +57,15 @@ def grid(block: Grid, width: int) -> Iterator[RenderableType]:
             name = option.text if named else letters(option.key)
             return text(f"{name} {wins}/{sum(each.environments for each in cell)}", colour(option))
 
-        return [[text(label), *(shown(cell) if cell else text(".") for cell in row)] for label, row in block.rows]
+        return [
+            [text(label), *(shown(cell) if cell else text(".") for cell in row)] for label, row in block.rows
+        ]
 
     needed = sum(max(cell.cell_len for cell in column) + 2 for column in zip(*cells(True), strict=True))
     named = needed + cell_len(block.row_feature) <= width
-    yield text(f"{block.column_feature} across" + f", {block.row_feature} down" * bool(block.row_feature), "bold")
+    yield text(
+        f"{block.column_feature} across" + f", {block.row_feature} down" * bool(block.row_feature), "bold"
+    )
     yield table(["", *block.columns], "<" * (1 + len(block.columns)), cells(named))
     if not named:
         yield Text(", ").join(text(f"{letters(each.key)} = {each.text}", colour(each)) for each in leaders)
@@ -70,7 +76,9 @@ def laid_out(block: Block, width: int) -> Iterator[RenderableType]:
         case Paragraph():
             yield text(block.text, "dim" * block.aside)
         case Figures():
-            rows = [[text(label), text(value, "bold"), text(detail)] for label, value, detail in block.figures]
+            rows = [
+                [text(label), text(value, "bold"), text(detail)] for label, value, detail in block.figures
+            ]
             yield table([""] * 3, "<><", rows)
         case Bars():
             rows = [
@@ -108,7 +116,9 @@ def rendered(sections: Sequence[Section], console: Console) -> str:
 
 
 def plain_text(sections: Sequence[Section]) -> str:
-    return rendered(sections, Console(width=WIDTH, color_system=None, force_jupyter=False, legacy_windows=False))
+    return rendered(
+        sections, Console(width=WIDTH, color_system=None, force_jupyter=False, legacy_windows=False)
+    )
 
 
 def show(sections: Sequence[Section]) -> None:

@@ -129,7 +129,9 @@ def winner_map(runs: Measurements, winners: Array, importance: Array) -> WinnerM
     if not axes:
         return None
     columns, options = axes[0], len(runs.options)
-    rows = max(axes[1:], key=lambda bins: agreement(count_wins(columns, bins, winners, options)), default=None)
+    rows = max(
+        axes[1:], key=lambda bins: agreement(count_wins(columns, bins, winners, options)), default=None
+    )
     cells = [
         [
             [(runs.options[each], int(wins[each])) for each in np.argsort(-wins, kind="stable") if wins[each]]

@@ -57,4 +57,6 @@ def visible(text: str) -> str:
     """Spell out the characters that would steer a terminal, reorder a line or break an encoder."""
     if text.isprintable():
         return text
-    return "".join(each if each.isprintable() or each in JOINERS_AND_SPACES else ascii(each)[1:-1] for each in text)
+    return "".join(
+        each if each.isprintable() or each in JOINERS_AND_SPACES else ascii(each)[1:-1] for each in text
+    )

@@ -11,7 +11,9 @@ from adamant_ml._errors import InputError, MissingExtraError, import_extra
 
 @click.command()
 @click.argument("model")
-@click.option("--out", "-o", metavar="PATH", help="The page, or - for standard output.  [default: MODEL.html]")
+@click.option(
+    "--out", "-o", metavar="PATH", help="The page, or - for standard output.  [default: MODEL.html]"
+)
 @click.option("--text", "as_text", is_flag=True, help="Print the report in the terminal, and write no page.")
 @click.option("--json", "as_json", is_flag=True, help="Print its figures as JSON, and write no page.")
 def command(model: str, out: str | None, as_text: bool, as_json: bool) -> None:
