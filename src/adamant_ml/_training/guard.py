@@ -40,6 +40,7 @@ class Collapses(NamedTuple):
         steady = sample.costs[:, [anchor]]
         logs = sample.scale.log_ratios(sample.costs, steady)
         collapsed = (logs > np.log(COLLAPSE_RATIO)) & (sample.costs - steady > np.abs(steady).mean())
+        collapsed &= sample.measured
         return cls(anchor, collapsed * np.exp(logs.clip(max=np.log(LARGEST_RATIO))))
 
     def stratified(self, count: int) -> tuple[Array, Array]:
