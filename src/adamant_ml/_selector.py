@@ -95,11 +95,14 @@ class Selector(Model):
         return cls(from_libsvm(model_or_path, range_file, features=features).content)
 
     @classmethod
-    def from_fann(cls, net_or_path: Any) -> Self:
-        """Answer with the highest output of a FANN network."""
+    def from_fann(cls, net_or_path: Any, *, apply_scaling: bool = False) -> Self:
+        """Answer with the highest output of ``fann_run``.
+
+        That ignores the scaling stored in a network. ``apply_scaling`` scales inputs and descales outputs.
+        """
         from adamant_ml._importers import from_fann
 
-        return cls(from_fann(net_or_path).content)
+        return cls(from_fann(net_or_path, apply_scaling=apply_scaling).content)
 
     def evaluate(self, runs: "Measurements") -> "Evaluation":
         """How well this selector chooses on fresh measurements."""

@@ -28,7 +28,7 @@ def pair_step(
 ) -> Dense | Kernel:
     """1 for each pair of classes i < j where i wins, from libsvm's arrays. A kind of None is linear.
 
-    The support vectors stand class by class, ``counts`` of each, and ``coefficients`` is [classes - 1, vectors].
+    The support vectors stand class by class, ``counts`` of each. ``coefficients`` is [classes - 1, vectors].
     """
     classes = range(len(counts))
     pairs = {pair: number for number, pair in enumerate(combinations(classes, 2))}
@@ -55,18 +55,27 @@ def vote_step(classes: int) -> Dense:
     return Dense((each == first).astype(float) - (each == second), np.arange(classes, dtype=float))
 
 
-def svc_steps(svc: Any) -> list[Step]:
-    """The votes of a fitted SVC, for each of its classes."""
+def svc_arrays(svc: Any) -> tuple[KernelKind | None, Array, Array, Array, Array, float, float, int]:
+    """The arguments of `pair_step` for a fitted SVC."""
     sign = -1.0 if len(svc.classes_) == 2 else 1.0  # scikit-learn flips libsvm's signs for two classes
     vectors, coefficients = (
         part.toarray() if hasattr(part, "toarray") else part
         for part in (svc.support_vectors_, svc.dual_coef_)
     )
-    kernel = float(svc._gamma), float(svc.coef0), int(svc.degree)
-    pairs = pair_step(
-        SVC_KERNELS[svc.kernel], vectors, svc.n_support_, sign * coefficients, -sign * svc.intercept_, *kernel
+    kernel = float(svc._gamma), float(svc.coef0), int(svc.degree) if svc.kernel == "poly" else 1
+    return (
+        SVC_KERNELS[svc.kernel],
+        vectors,
+        svc.n_support_,
+        sign * coefficients,
+        -sign * svc.intercept_,
+        *kernel,
     )
-    return [pairs, vote_step(len(svc.classes_))]
+
+
+def svc_steps(svc: Any) -> list[Step]:
+    """The votes of a fitted SVC, for each of its classes."""
+    return [pair_step(*svc_arrays(svc)), vote_step(len(svc.classes_))]
 
 
 def mlp_steps(mlp: Any) -> list[Dense]:

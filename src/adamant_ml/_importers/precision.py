@@ -1,0 +1,116 @@
+"""Build an imported model in float32 where that keeps its answers, and in float64 where it would not."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from adamant_ml._errors import InputError
+from adamant_ml._importers.scaler import Scaler
+from adamant_ml._model import Model
+from adamant_ml._model.parts import Array, Dense, Kernel, Machine, Precision, Step, Weigh
+from adamant_ml._model.writer import build_model
+from adamant_ml._schema import MAX_FEATURES, MAX_OPTIONS, Feature, Option, Schema
+
+PROBES = 64
+TINY = 1e-300
+ROUNDING = 2e-4
+"""The mean error that float32 may add to a margin, as a share of the margin's size."""
+DISTANCES = (1e1, 1e4, 1e30)
+"""How many times further out than the data the far probes lie."""
+EXPONENT_BITS = {"float32": 120, "float64": 1000}
+
+
+def schema_of(features: int | Sequence[str], options: Sequence[Option]) -> Schema:
+    """Features that are only counted get the names x0, x1 and so on."""
+    if isinstance(features, int):
+        if not 1 <= features <= MAX_FEATURES:
+            raise InputError(f"the model has {features:,} features; it may have 1 to {MAX_FEATURES:,}")
+        features = [f"x{number}" for number in range(features)]
+    return Schema(tuple(map(Feature, features)), tuple(options))
+
+
+def gain_bits(weights: Array) -> float:
+    """How many bits larger than its largest input a weighted sum can be."""
+    return math.log2(np.nan_to_num(np.abs(weights).sum(axis=-1).max(initial=1.0), nan=1.0))
+
+
+def largest_input(steps: Sequence[Step], precision: Precision) -> float:
+    """A power of two up to which no input makes a step overflow."""
+    room = bits = float(EXPONENT_BITS[precision])
+    grown = 0.0
+    for step in steps:
+        match step:
+            case Weigh():
+                grown += gain_bits(step.weights[:, None])
+            case Dense():
+                gain = gain_bits(step.weights)
+                bits = min(bits, room - grown - gain)
+                grown += gain * is_unbounded(step)
+            case Kernel():
+                inner = max(gain_bits(support.vectors) for support in step.supports)
+                inner += gain_bits(np.array([step.gamma]))
+                outer = max(gain_bits(support.coefficients) for support in step.supports)
+                power = {"polynomial": max(step.degree, 1), "rbf": 2}.get(step.kind, 1)
+                bits = min(bits, (room - outer) / power - inner - grown)
+    return 2.0 ** max(math.floor(bits), 0)
+
+
+def is_unbounded(step: Step) -> bool:
+    return step.activation == "identity" or (step.activation == "clamp" and step.high == math.inf)
+
+
+def built(schema: Schema, scaler: Scaler, steps: Sequence[Step], precision: Precision) -> Model:
+    scaling = scaler.scaling(largest_input(steps, precision))
+    return build_model(schema, Machine(scaling, steps, precision=precision))
+
+
+def float_suffices(schema: Schema, scaler: Scaler, steps: Sequence[Step], near: Array) -> bool:
+    """Whether the last step's sums agree in both precisions, among the data and far from it.
+
+    ``near`` holds readings like the data's, less the scaler's origin.
+    """
+    outputs = steps[-1].shape[0]
+    if outputs > MAX_OPTIONS:
+        return False
+    schema = schema._replace(options=tuple(range(outputs)))
+    is_vote = steps[-1].activation == "threshold"
+    steps = [*steps[:-1], replace(steps[-1], activation="identity")]
+    double = built(schema, scaler, steps, "float64")
+    try:
+        single = built(schema, scaler, steps, "float32")
+    except InputError:  # a weight is past float32's range
+        return False
+    one_feature_far = np.diag(np.abs(near).max(axis=0) * DISTANCES[-1]) + near[0]
+    for probes in (near, *(near[: PROBES // 4] * distance for distance in DISTANCES), one_feature_far):
+        margins = np.array([model.scores(scaler.origin + probes) for model in (double, single)])
+        if not is_vote:
+            margins -= margins.mean(axis=2, keepdims=True)
+        if probes is near:  # Trainers aim at margins of about 1, however large other sums are.
+            margins /= np.abs(margins[0]).mean(axis=0).clip(TINY, 1)
+        else:  # The core shrinks far inputs, each precision by its own factor.
+            margins /= np.abs(margins).mean(axis=2, keepdims=True).clip(TINY)
+        if not np.abs(margins[0] - margins[1]).mean() <= ROUNDING:
+            return False
+    return True
+
+
+def imported(
+    schema: Schema, scaler: Scaler, steps: Sequence[Step], near: Array | None, votes: Sequence[Step] = ()
+) -> Model:
+    """The model of ``steps`` and then ``votes``, which are exact. Without ``near`` it is in float64."""
+    scaler.check(schema.names)
+    single = near is not None and float_suffices(schema, scaler, steps, near)
+    return built(schema, scaler, [*steps, *votes], "float32" if single else "float64")
+
+
+def network_probes(first: Dense, features: int) -> Array:
+    """Readings that leave a network's first layer unsaturated, which is where its data must have been."""
+    weights = first.weights[:, :features]
+    if weights.shape[1] < features or not np.isfinite(weights.sum() + first.bias.sum()):
+        return np.ones((1, features))
+    size = np.sqrt(np.mean(weights**2, axis=0) * features)
+    unit = 1 / np.where(size > 0, size, 1)
+    centre = np.linalg.lstsq(weights * unit, -first.bias, rcond=0.1)[0]
+    return (centre + np.random.default_rng(0).normal(size=(PROBES, features))) * unit
