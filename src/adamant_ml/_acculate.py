@@ -19,6 +19,8 @@ Name = TypeVar("Name", bound=Hashable)
 TIMED_QUERIES = 5000
 """A small table is repeated up to this many queries, so that p99 rests on fifty of them."""
 TIMING_BUDGET_US = 1e6
+ROUNDS = 5
+"""The mean is the middle one of this many, so that one pause of the whole process does not decide a ranking."""
 CLOCK_TRIALS = 200
 
 
@@ -111,13 +113,16 @@ class AccuLate:
         query = model.select if isinstance(model, Model) else model
         answers, times = _call_each(query, environments)
         # The first pass warms caches, and its times stand only where another would take too long.
+        passes = min(max(math.ceil(TIMED_QUERIES / len(runs)), ROUNDS), int(TIMING_BUDGET_US / sum(times)))
         if timed == "core" and isinstance(model, Model):
             coded = code_rows(model, environments)
-            times = model.time_coded(np.tile(coded, (math.ceil(TIMED_QUERIES / len(coded)), 1))).tolist()
-        elif passes := min(math.ceil(TIMED_QUERIES / len(runs)), int(TIMING_BUDGET_US / sum(times))):
+            times = np.concatenate([model.time_coded(coded) for _ in range(max(passes, 1))])
+        elif passes:
             times = _call_each(query, environments * passes)[1]
-        p99 = float(np.quantile(times, 0.99, method="inverted_cdf"))
-        return cls(*_count_correct(answers, runs), float(np.mean(times)), p99, max(times))
+        by_pass = np.reshape(times, (-1, len(runs)))
+        mean = np.median([part.mean() for part in np.array_split(by_pass, min(ROUNDS, len(by_pass)))])
+        p99 = np.quantile(by_pass, 0.99, method="inverted_cdf")
+        return cls(*_count_correct(answers, runs), float(mean), float(p99), float(by_pass.max()))
 
     @staticmethod
     def rank(
