@@ -6,8 +6,7 @@ from adamant_ml._measurements import Measurements
 from adamant_ml._report.blocks import Bar, Bars, Figure, Figures, Paragraph, Section
 from adamant_ml._report.facts import Facts
 from adamant_ml._report.verdict import CONFIDENCE, FEWEST_DIFFERENCES, Verdict
-from adamant_ml._report.wording import counted, number, percent, signed
-from adamant_ml._schema import option_text
+from adamant_ml._report.wording import counted, number, percent, quoted, signed
 
 TITLES = {
     "pays": ("Adapting pays", "good"),
@@ -56,10 +55,10 @@ def figures(verdict: Verdict, facts: Facts, known: int) -> Iterator[Figure]:
         detail = interval_text(verdict) if verdict.better or verdict.worse else "it picked the safe option"
         yield Figure("Gain where unknown", amount(verdict.gain, verdict.saving), detail)
     gain = amount(verdict.known_gain, verdict.known_saving)
-    yield Figure("Gain where known", gain, f"best pick in {counted(known, 'measured environment')}")
+    yield Figure("Gain where known", gain, f"over {counted(known, 'environment')}")
     if chosen.total:
         detail = f"{chosen.correct:,} of {chosen.total:,} picks were the best"
-        yield Figure("Accuracy where unknown", percent(chosen.accuracy), detail)
+        yield Figure("Accuracy where unknown", percent(chosen.accuracy, 3), detail)
     yield Figure("Query time", f"{number(chosen.latency_us)} µs", f"p99 {number(chosen.p99_us)} µs, in C")
 
 
@@ -96,7 +95,7 @@ def evidence(verdict: Verdict, runs: Measurements) -> Iterator[str]:
 
 def verdict_section(verdict: Verdict, runs: Measurements, facts: Facts) -> Section:
     title, tone = TITLES[verdict.outcome]
-    safe = option_text(runs.options[facts.safe])
+    safe = quoted(runs.options[facts.safe])
     section = Section("verdict", title, [Paragraph(summary(verdict, runs, safe))], tone)
     section.blocks.append(Figures(list(figures(verdict, facts, len(runs)))))
     if verdict.better or verdict.worse:

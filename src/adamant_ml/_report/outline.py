@@ -23,7 +23,7 @@ from adamant_ml._report.findings import Findings
 from adamant_ml._report.opening import measure_name, verdict_section
 from adamant_ml._report.ties import ASSUMED_NOISE
 from adamant_ml._report.verdict import CONFIDENCE, Environment
-from adamant_ml._report.wording import ABSENT, counted, listing, number, percent, reading, size
+from adamant_ml._report.wording import ABSENT, counted, listing, number, percent, quoted, reading, size
 from adamant_ml._schema import option_text
 
 MOST_FEATURES = 8
@@ -75,7 +75,7 @@ def candidate_blocks(found: Findings, runs: Measurements, facts: Facts) -> Itera
     rows = [
         [
             name + " (chosen)" * (name == facts.chosen) + " (late)" * (not each.meets_deadline),
-            percent(each.accuracy),
+            percent(each.accuracy, 3),
             gap_text(each),
             (number if runs.has_costs else percent)(each.mean_cost),
             number(each.latency_us),
@@ -91,7 +91,7 @@ def candidate_blocks(found: Findings, runs: Measurements, facts: Facts) -> Itera
     deadline = f" The deadline is {number(facts.deadline_us)} µs, on p99." if facts.deadline_us else ""
     yield Paragraph(f"The fallback is {facts.chosen}. {facts.reason}{deadline}")
     if facts.guarded:
-        guarded = listing([option_text(runs.options[option]) for option in facts.guarded])
+        guarded = listing([quoted(runs.options[option]) for option in facts.guarded])
         yield Paragraph(f"It refuses these options near environments where they collapsed: {guarded}.")
     if facts.cost_error is not None and runs.has_costs:
         yield Paragraph(
@@ -206,7 +206,7 @@ def suggestion_blocks(found: Findings) -> Iterator[Block]:
     rows = [
         [
             environment_cell(found, each.environment),
-            tasks[each.kind].format(listing([option_text(option) for option in each.options])),
+            tasks[each.kind].format(listing([quoted(option) for option in each.options])),
             each.reason,
         ]
         for each in found.measure_next

@@ -58,8 +58,8 @@ def candidates_figure(scores: Mapping[str, AccuLate], chosen: str, deadline_us: 
         from matplotlib.figure import Figure
         from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 
-        figure = Figure(figsize=(6.4, 3.3))
-        axes = figure.add_axes((0.09, 0.14, 0.55, 0.77), xscale="log")
+        figure = Figure(figsize=(8, 3.1))
+        axes = figure.add_axes((0.07, 0.15, 0.63, 0.76), xscale="log")
         times = [time for each in scores.values() for time in (each.latency_us, each.p99_us) if time]
         times += [deadline_us] if deadline_us else []
         low, high = min(times) / MARGIN, max(times) * MARGIN
@@ -91,7 +91,7 @@ def candidates_figure(scores: Mapping[str, AccuLate], chosen: str, deadline_us: 
         axes.xaxis.set_minor_locator(NullLocator())
         axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: number(value)))
         figure.legend(
-            loc="center left", bbox_to_anchor=(0.68, 0.52), frameon=False, title="AccuLate", alignment="left"
+            loc="center left", bbox_to_anchor=(0.745, 0.52), frameon=False, title="AccuLate", alignment="left"
         )
     return figure
 

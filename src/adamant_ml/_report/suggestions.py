@@ -14,8 +14,8 @@ from adamant_ml._model.parts import Array
 from adamant_ml._report.ties import Margins
 from adamant_ml._report.verdict import Environment, HeldOut
 from adamant_ml._report.winners import NO_WINNER
-from adamant_ml._report.wording import counted, number
-from adamant_ml._schema import Option, option_text
+from adamant_ml._report.wording import counted, number, quoted
+from adamant_ml._schema import Option
 
 MOST_NEW, MOST_UNMEASURED, MOST_REPEATS = 5, 3, 2
 MOST_OPTIONS = 3
@@ -104,7 +104,7 @@ def new_environments(
             if (key := step.tobytes()) not in seen:
                 seen.add(key)
                 options = runs.options[winners[row]], runs.options[winners[rival]]
-                reason = "The winner changes from {} to {} near here".format(*map(option_text, options))
+                reason = "The winner changes from {} to {} near here".format(*map(quoted, options))
                 if misses[row]:
                     reason += (
                         f"; a guess lost {number(misses[row])}" if runs.has_costs else "; a guess missed"
@@ -126,7 +126,7 @@ def unmeasured_cells(runs: Measurements, winners: Array) -> Iterator[Suggestion]
         missing = np.flatnonzero(absent[row])
         first, *_ = chosen = missing[np.argsort(-rates[missing], kind="stable")[:MOST_OPTIONS]]
         reason = (
-            f"{counted(len(missing), 'option')} never ran here; {option_text(runs.options[first])} "
+            f"{counted(len(missing), 'option')} never ran here; {quoted(runs.options[first])} "
             f"won {wins[first]:,} of the {counted(tried[first], 'environment')} where it did."
         )
         options = tuple(runs.options[option] for option in chosen)

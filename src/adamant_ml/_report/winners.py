@@ -117,15 +117,18 @@ def agreement(wins: Array) -> float:
 
 
 def winner_map(runs: Measurements, winners: Array, importance: Array) -> WinnerMap | None:
-    """Over the feature that matters most and the one that adds most to it, or None if none varies."""
+    """Over the feature that matters most and, of the next, the one that adds most. None if none varies."""
     contested = np.flatnonzero(winners != NO_WINNER)
-    winners, axes = winners[contested], []
+    winners = winners[contested]
+    axes: list[Bins] = []
+    shares: list[float] = []
     for feature in np.argsort(-importance, kind="stable"):
+        if len(axes) == AXES_TRIED or (len(axes) > 1 and importance[feature] < shares[1] / 2):
+            break
         bins = bin_feature(runs.schema.features[feature], runs.environments[contested, feature])
         if len(bins.axis.labels) > 1:
             axes.append(bins)
-        if len(axes) == AXES_TRIED:
-            break
+            shares.append(importance[feature])
     if not axes:
         return None
     columns, options = axes[0], len(runs.options)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from adamant_ml._schema import Category
+from adamant_ml._schema import Category, Option, option_text
 
 ABSENT = "-"
 MOST_NAMED = 8
@@ -17,13 +17,18 @@ def number(value: float | None, digits: int = 3) -> str:
     return f"{value:,.0f}" if "e+" in text and abs(value) < 1e12 else text
 
 
-def percent(share: float | None) -> str:
+def percent(share: float | None, digits: int = 2) -> str:
     """Never rounds to 0% or 100% what is not."""
     if share is None:
         return ABSENT
-    if 0.9995 <= share < 1:
-        return ">99.9%"
-    return f"{number(100 * share, 2 if abs(share) < 0.01 else 3)}%"
+    while share < 1 and number(100 * share, digits) == "100" and digits < 17:
+        digits += 1
+    return f"{number(100 * share, digits)}%"
+
+
+def quoted(option: Option) -> str:
+    """For a sentence, in which a bare name such as be would read as a word."""
+    return f'"{option_text(option)}"'
 
 
 def signed(text: str) -> str:
@@ -43,7 +48,7 @@ def size(count: int) -> str:
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def reading(value: Category | None, digits: int = 6) -> str:
