@@ -3,11 +3,8 @@
 #define ADAMANT_FORMAT_H
 
 #include "adamant.h"
+#include "exact.h"
 
-#if defined(__FAST_MATH__) || (defined(__FINITE_MATH_ONLY__) && __FINITE_MATH_ONLY__) || \
-    defined(__ASSOCIATIVE_MATH__) || defined(__RECIPROCAL_MATH__)
-#error "adamant needs exact floating point: compile its files with -fno-fast-math"
-#endif
 #if __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__
 #error "adamant reads its model in place, which needs a little-endian processor"
 #endif

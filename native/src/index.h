@@ -49,7 +49,8 @@ INLINE double snapped(const struct index *index, const struct snap *snap, double
 INLINE uint32_t find_row(const struct index *index, const double *environment, size_t features, double *key) {
     if (index->snaps) {
         const struct snap *snaps = AT(struct snap, index, index->snaps_at);
-        for (size_t i = 0; i < features; i++) key[i] = environment[i];
+        /* A plain copy would become a call to memcpy, and the first such call runs the dynamic linker. */
+        for (size_t i = 0; i < features; i++) key[i] = double_of(key_bits(environment[i]));
         for (size_t i = 0; i < index->snaps; i++)
             key[snaps[i].feature] = snapped(index, snaps + i, environment[snaps[i].feature]);
         environment = key;

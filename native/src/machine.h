@@ -59,7 +59,7 @@ static uint32_t select_small(const adamant_machine *handle, const double *enviro
     const struct scaling *scaling = handle->scaling;
     const struct machine *machine = handle->steps;
     const struct step *steps = AT(struct step, machine, machine->steps_at);
-    real inputs[BLOCK], hidden[BLOCK], scores[BLOCK];
+    real inputs[BLOCK], hidden[BLOCK], scores[BLOCK] = {0};
     readings centred[2 * HALF];
     if (costs) return select_one(handle, environment, allowed, cost, costs);
     if (cost) *cost = NOT_A_NUMBER;

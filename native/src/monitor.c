@@ -9,6 +9,7 @@
  * grows by at most 1 a sample, and takes N samples or more on average to reach N.
  */
 #include "adamant.h"
+#include "exact.h"
 
 #include <math.h>
 #include <string.h>
@@ -301,7 +302,7 @@ static void take_gap(adamant_monitor *monitor, double gap) {
     } else {
         /* A gap that was there all through the warm-up began with it. */
         double samples_ago = age(rise > fall ? &monitor->costs.rise : &monitor->costs.fall);
-        int from_the_first = usual != monitor->costs.centre && samples_ago + 2 * WARM_UP > monitor->costs.count;
+        int from_the_first = usual != monitor->costs.centre && samples_ago + 2 * WARM_UP > (double)monitor->costs.count;
         report_drift(monitor, from_the_first ? (double)monitor->costs.count : samples_ago);
         monitor->costs.displaced = 1;
         return;

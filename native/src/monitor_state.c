@@ -1,5 +1,6 @@
 /* A monitor as portable bytes: little-endian words that hold a tag, a version, each member, and a checksum. */
 #include "adamant.h"
+#include "exact.h"
 
 #include <math.h>
 #include <string.h>

@@ -6,11 +6,7 @@
 #ifndef ADAMANT_VECTOR_H
 #define ADAMANT_VECTOR_H
 
-#ifdef __clang__
-#pragma STDC FP_CONTRACT OFF
-#else
-#pragma GCC optimize("fp-contract=off")
-#endif
+#include "exact.h"
 
 #ifdef __x86_64__
 #if VECTOR_SIZE == 16

@@ -1,0 +1,145 @@
+"""A model of every kind, with inputs of every class."""
+
+import struct
+from dataclasses import replace
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from adamant_ml import Measurements, Selector
+from adamant_ml._core import lib
+from adamant_ml._model.estimators import pair_step, vote_step
+from adamant_ml._model.parts import Direct, Machine
+from adamant_ml._model.writer import build_model, repacked
+from adamant_ml._schema import Feature, Schema
+from tests.model.reference import ACTIVATIONS, KERNELS, dense, kernel_machine, model_of, network
+
+
+class Case(NamedTuple):
+    name: str
+    model: Selector
+    rows: np.ndarray
+    """Coded. Those that the model knows come first."""
+
+    @property
+    def allowed(self):
+        return self.model.options[::-2]
+
+
+def measurements():
+    """Numbers, a boolean, a category, and a reading that is sometimes missing."""
+    rng = np.random.default_rng(0)
+    runs = [
+        {"loss": loss, "rate": rate, "wired": wired, "host": host, "option": option, "cost": cost}
+        for loss in (0.0, 1.0, 5.0, 20.0)
+        for rate, wired in ((10.0, True), (100.0, False), (None, True))
+        for host, delay in (("linux", 1.0), ("windows", 3.0))
+        for option, base in (("be", 1 + loss), ("rel", 2 * delay + loss / 9), ("fec", 3 + (rate or 0) / 30))
+        for cost in [base * rng.uniform(0.9, 1.1)]
+    ]
+    return Measurements(runs)
+
+
+@cache
+def fitted(known="ann", fallback="ls-svm"):
+    return Selector.fit(measurements(), known=known, fallback=fallback, tolerance={"loss": 0.25})
+
+
+def input_classes(rng, features, ordinary):
+    """Ordinary rows, and then denormal, tiny, far, huge, zero and mixed ones."""
+    sizes = [5e-322, 1e-308, 1e-160, 1e-42, 1e-20, 40.0, 1e9, 1e38, 1e160, 1e307, 0.0, -0.0]
+    rows = rng.uniform(-2, 2, (ordinary + len(sizes) + 2, features))
+    rows[ordinary:-2] *= np.array(sizes)[:, None]
+    rows[-2:] *= rng.choice([1.0, *sizes], (2, features))
+    return rows
+
+
+def fitted_case(rng, ordinary, known, fallback):
+    selector = fitted(known, fallback)
+    measured = np.array(
+        [
+            [loss, rate, wired, host]
+            for loss in (-0.0, 1.1, 5.0, 20.0)
+            for rate, wired in ((10, 1), (100, 0), (np.nan, 1))
+            for host in (0, 1)
+        ]
+    )
+    others = input_classes(rng, 4, ordinary)
+    others[:ordinary, :2] *= (10, 50)
+    others[:, 2:] = rng.integers(2, size=(len(others), 2))
+    others[0, 1] = np.nan
+    rows = np.vstack([measured[:: -(-len(measured) // ordinary)], others])
+    return Case(f"{known}, {fallback}", selector, rows)
+
+
+def voting(rng, kind, features, classes, precision):
+    counts = rng.integers(3, 20, classes)
+    vectors, coefficients = (
+        rng.normal(size=(counts.sum(), features)),
+        rng.normal(size=(classes - 1, counts.sum())),
+    )
+    rho = rng.normal(size=classes * (classes - 1) // 2)
+    pairs = pair_step(kind, vectors, counts, coefficients, rho, 1 / features, 1.0, 3)
+    return Machine(Direct(np.zeros(features), 2.0**24), [pairs, vote_step(classes)], precision=precision)
+
+
+def machines(rng):
+    for precision in ("float32", "float64"):
+        for shape in ((8, 4, 6), (11, 12, 13), (21, 35, 19)):
+            yield f"network {shape}, {precision}", network(rng, *shape, precision)
+        for activation in ACTIVATIONS:
+            bounds = {"low": -1.5, "high": 4.0} if activation in ("clamp", "elliot", "sine") else {}
+            yield (
+                f"{activation}, {precision}",
+                network(rng, 3, 5, 3, precision, activation=activation, **bounds),
+            )
+        for kind in KERNELS:
+            yield f"{kind} kernel, {precision}", kernel_machine(rng, kind, 3, [17, 5], 3, precision)
+        for kind in (None, "polynomial", "rbf"):
+            yield f"{kind or 'linear'} SVM, {precision}", voting(rng, kind, 4, 4, precision)
+        deep = [dense(rng, 3, 7, activation="tanh"), dense(rng, 7, 5, activation="tanh"), dense(rng, 5, 70)]
+        machine = Machine(Direct(np.zeros(3)), deep, precision=precision)
+        yield f"70 options with costs, {precision}", replace(machine, first_cost=15)
+
+
+@cache
+def cases(ordinary):
+    """The first is `fitted()`."""
+    rng = np.random.default_rng(1)
+    fits = [("ann", "ls-svm"), *(("index", name) for name in ("ann", "svm-linear", "svm-poly", "svm-rbf"))]
+    return [fitted_case(rng, ordinary, *fit) for fit in fits] + [
+        Case(name, Selector(model_of(machine).content), input_classes(rng, machine.scaling.inputs, ordinary))
+        for name, machine in machines(rng)
+    ]
+
+
+def largest_case():
+    """At the limits of features, options and tape."""
+    rng = np.random.default_rng(2)
+    steps = [
+        dense(rng, 1024, 8),
+        dense(rng, 8, 2544, activation="tanh"),
+        dense(rng, 2544, 8),
+        dense(rng, 8, 512),
+    ]
+    model = model_of(Machine(Direct(np.zeros(1024)), steps, precision="float64"))
+    return Case("largest", Selector(model.content), input_classes(rng, 1024, 2))
+
+
+def write_cases(path, cases):
+    """As programs/cases.h reads them."""
+    with path.open("wb") as file:
+        for case in cases:
+            content = repacked(case.model)
+            mask = sum(1 << case.model.options.index(option) for option in case.allowed)
+            file.write(struct.pack("<2Q", len(content), len(case.rows)))
+            file.write(mask.to_bytes(8 * lib.ADAMANT_MASK_WORDS, "little") + content + case.rows.tobytes())
+    return path
+
+
+def named(features, options):
+    """A selector with these names, each a text or a `Feature`."""
+    features = tuple(feature if isinstance(feature, Feature) else Feature(feature) for feature in features)
+    machine = network(np.random.default_rng(3), len(features), 4, len(options))
+    return Selector(build_model(Schema(features, tuple(options)), machine).content)

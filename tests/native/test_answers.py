@@ -1,0 +1,116 @@
+"""Every compiler, optimisation and processor gives the bits that Python's build gives."""
+
+import platform
+
+import numpy as np
+import pytest
+
+from adamant_ml._core import ffi, lib
+from tests.native.models import cases, fitted, largest_case, write_cases
+from tests.native.toolchain import PROGRAMS, attempt, run
+
+slow = pytest.mark.slow
+CORTEX_M4 = (
+    "arm-none-eabi-gcc",
+    "-mcpu=cortex-m4",
+    "-mfpu=fpv4-sp-d16",
+    "-mfloat-abi=hard",
+    "-ffreestanding",
+)
+
+
+def expected_answers(case):
+    free, masked = case.model.decide_coded(case.rows), case.model.decide_coded(case.rows, case.allowed)
+    cost = free.costs[np.arange(len(case.rows)), free.options]
+    return np.column_stack([free.options, free.sources, cost, masked.options, masked.costs])
+
+
+def expected_monitor():
+    monitor, state = ffi.new("adamant_monitor *"), ffi.new("char[]", lib.ADAMANT_MONITOR_BYTES)
+    lib.adamant_monitor_init(monitor, lib.ADAMANT_RULE_SEQUENTIAL, lib.ADAMANT_FALSE_ALARM_EVERY)
+    for i in range(2000):
+        lib.adamant_monitor_update(monitor, i * i % 101 < (10 if i < 1000 else 40))
+        lib.adamant_monitor_update_cost(monitor, i * i % 37 + (80 if i < 1500 else 160), 100)
+    assert monitor.drift_start > 0
+    lib.adamant_monitor_save(monitor, state, len(state))
+    return bytes(ffi.buffer(state))
+
+
+def assert_same_answers(folder, *command, tried=None):
+    tried = tried or [*cases(40), largest_case()]
+    write_cases(folder / "cases", tried)
+    run(*command, "cases", "answers", cwd=folder)
+    content = (folder / "answers").read_bytes()
+    assert content[: lib.ADAMANT_MONITOR_BYTES] == expected_monitor()
+    answers = np.frombuffer(content[lib.ADAMANT_MONITOR_BYTES :])
+    for case in tried:
+        expected = expected_answers(case)
+        np.testing.assert_array_equal(answers[: expected.size].reshape(expected.shape), expected, case.name)
+        answers = answers[expected.size :]
+    assert not len(answers)
+
+
+def test_the_cases_take_every_path():
+    sources = expected_answers(cases(40)[0])[:, 1]
+    assert (sources[:24] == lib.ADAMANT_KNOWN).all()
+    assert set(sources[24:]) >= {lib.ADAMANT_UNKNOWN, lib.ADAMANT_OUT_OF_RANGE}
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        ("gcc", "-O2", "-std=c11"),
+        pytest.param(("gcc", "-O0"), marks=slow),
+        pytest.param(("gcc", "-O3", "-march=native"), marks=slow),
+        pytest.param(("clang", "-O2", "-std=c11"), marks=slow),
+        pytest.param(("clang", "-O3", "-march=native"), marks=slow),
+    ],
+    ids=" ".join,
+)
+def test_compilers_and_optimisations(build, command, tmp_path):
+    assert_same_answers(tmp_path, build(*command).program("answer.c"))
+
+
+@slow
+@pytest.mark.parametrize(
+    ("compiler", "emulator"),
+    [("aarch64-linux-gnu-gcc", "qemu-aarch64"), ("arm-linux-gnueabihf-gcc", "qemu-arm")],
+)
+def test_arm_under_qemu(build, compiler, emulator, tmp_path):
+    assert_same_answers(tmp_path, emulator, build(compiler, "-O2").program("answer.c", "-static"))
+
+
+@slow
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="needs an x86-64 compiler")
+@pytest.mark.parametrize("processor", ["core2duo", "Haswell"])
+def test_a_plain_build_runs_on_older_x86_processors(build, processor, tmp_path):
+    program = build("gcc", "-O2", "-std=c11").program("answer.c")
+    assert_same_answers(tmp_path, "qemu-x86_64", "-cpu", processor, program, tried=cases(40)[:8])
+
+
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+@pytest.mark.parametrize("flag", ["-ffast-math", "-Ofast", "-ffinite-math-only"])
+def test_inexact_floating_point_is_refused(compiler, flag, tmp_path):
+    fitted().export_c(tmp_path, "link")
+    for source in ("link.c", "adamant_select.c", "adamant_kernels_baseline_float.c", "adamant_monitor.c"):
+        assert (
+            "compile its files with -fno-fast-math" in attempt(compiler, flag, "-E", tmp_path / source).stderr
+        )
+
+
+def test_a_program_may_use_fast_math_around_the_core(build, tmp_path):
+    """Its start-up code makes the processor take denormal numbers for zero."""
+    exact = build("gcc", "-O2", "-std=c11")
+    program = tmp_path / "answer"
+    run(
+        "gcc",
+        "-O2",
+        "-ffast-math",
+        f"-I{exact.folder}",
+        PROGRAMS / "answer.c",
+        *exact.objects,
+        "-lm",
+        "-o",
+        program,
+    )
+    assert_same_answers(tmp_path, program)
