@@ -1,0 +1,99 @@
+"""Compile each contender's C file into a library, and time its chain of queries."""
+
+import ctypes
+import hashlib
+import os
+import subprocess
+import time
+import timeit
+from pathlib import Path
+
+import numpy as np
+
+HERE = Path(__file__).parent
+CACHE = HERE.parents[1] / "build" / "c_query"
+COMPILER = os.environ.get("CC", "cc")
+ROWS = 256
+NATIVE = ("-O2", "-march=native")
+PLAIN = ("-O2",)
+
+
+def compiled(source, flags, depends):
+    """An object file, which is kept for as long as the flags and the files it depends on stay the same."""
+    digest = hashlib.blake2b(repr((COMPILER, flags)).encode(), digest_size=10)
+    for path in (source, *sorted(depends)):
+        digest.update(path.read_bytes())
+    target = CACHE / f"{source.stem}-{digest.hexdigest()}.o"
+    if not target.exists():
+        CACHE.mkdir(parents=True, exist_ok=True)
+        subprocess.run(
+            [COMPILER, *flags, "-fPIC", "-fvisibility=hidden", "-c", source, "-o", target], check=True
+        )
+    return target
+
+
+class Contender(timeit.Timer):
+    """A timer whose repetitions are queries inside C."""
+
+    def __init__(self, objects, libraries, rows):
+        # A library of its own keeps its rows apart from those of the same code on other inputs.
+        path = CACHE / f"{os.urandom(8).hex()}.so"
+        subprocess.run([COMPILER, "-shared", *objects, *libraries, "-lm", "-o", path], check=True)
+        self.library = ctypes.CDLL(str(path))
+        path.unlink()
+        self.answers = np.empty(ROWS, np.uint32)
+        readings = np.ascontiguousarray(np.resize(rows, (ROWS, rows.shape[1])), float)
+        self.library.take_rows(readings.ctypes, self.answers.ctypes)
+
+    def timeit(self, number):
+        start = time.perf_counter()
+        self.library.chain(ctypes.c_size_t(number))
+        return time.perf_counter() - start
+
+
+def driver(name, flags, rows, classes, depends):
+    shape = (f"-DFEATURES={rows.shape[1]}", f"-DCLASSES={classes}", f"-DROWS={ROWS}")
+    return compiled(HERE / f"{name}.c", (*flags, *shape), [HERE / "chain.h", *depends])
+
+
+def exported(selector, rows, flags, through_swap=False):
+    """The folder that ``export_c`` writes, with each file compiled by itself."""
+    header = selector.export_c(CACHE / "export", "bench")
+    core = list(header.parent.glob("adamant*.h"))
+    objects = [compiled(source, flags, core) for source in sorted(header.parent.glob("*.c"))]
+    flags = (*flags, f"-I{header.parent}", *["-DTHROUGH_SWAP"] * through_swap)
+    return Contender(
+        [driver("adamant", flags, rows, len(selector.options), [header, *core]), *objects], [], rows
+    )
+
+
+def peer(name, content, rows, classes, flags=(), libraries=()):
+    """A peer on its own model file, or on the C source that it generated."""
+    path = CACHE / f"{name}-{hashlib.blake2b(content, digest_size=10).hexdigest()}.model"
+    CACHE.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(content)
+    flags = (*NATIVE, *flags, f'-DMODEL_PATH="{path}"')
+    return Contender([driver(name, flags, rows, classes, [])], libraries, rows)
+
+
+def fann(path, rows, classes):
+    return peer("fann", path.read_bytes(), rows, classes, libraries=["-lfloatfann"])
+
+
+def libsvm(path, rows, classes):
+    return peer("libsvm", path.read_bytes(), rows, classes, libraries=["-lsvm"])
+
+
+def emlearn(estimator, rows):
+    with np.errstate():  # importing it makes NumPy raise on underflow
+        from emlearn import includedir, net
+
+    activations = [estimator.activation, estimator.out_activation_]
+    source = net.c_generate_net_loadable(activations, estimator.coefs_, estimator.intercepts_, "network")
+    return peer("emlearn", source.encode(), rows, len(estimator.classes_), [f"-I{includedir}"])
+
+
+def m2cgen(estimator, rows):
+    from m2cgen import export_to_c
+
+    return peer("m2cgen", export_to_c(estimator).encode(), rows, len(estimator.classes_))
