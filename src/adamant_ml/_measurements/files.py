@@ -1,18 +1,17 @@
 """A file of rows and columns as a `Table`: delimited text, compressed or not, or Parquet."""
 
-import bz2
 import codecs
-import gzip
 import io
-import lzma
 import re
-import zlib
 from collections import Counter
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
-from typing import IO, Any
+from functools import partial
+from itertools import islice
+from typing import IO
 
 import numpy as np
+from xopen import xopen
 
 from adamant_ml._errors import InputError
 from adamant_ml._files import PathLike, read_bytes
@@ -20,13 +19,12 @@ from adamant_ml._measurements.frames import as_table
 from adamant_ml._measurements.heading import find_heading
 from adamant_ml._measurements.spelling import MARKS, is_number
 from adamant_ml._measurements.splitting import SUMMARY, split
-from adamant_ml._measurements.table import UNNAMED, Column, Labels, Table
+from adamant_ml._measurements.table import UNNAMED, Column, Labels, Table, plain_name
 
 MAX_FILE_BYTES = 2 * 1024**3
 MAX_COLUMNS = 16_384
-SAMPLE_BYTES = 1 << 18
+PART_BYTES = 1 << 26
 MOST_SUMMARY_ROWS = 20
-DECOMPRESSORS: dict[bytes, Any] = {b"\x1f\x8b": gzip, b"BZh91AY&SY": bz2, b"\xfd7zXZ": lzma}
 OTHER_FORMATS = {
     b"PK\x03\x04": "a workbook or a zip archive",
     b"\xd0\xcf\x11\xe0": "a workbook",
@@ -56,14 +54,16 @@ def read_table(
     expected: Collection[str] = (),
     as_written: Collection[str] = (),
     *,
+    others_as_written: bool = False,
     separator: str | None = None,
     decimal: str | None = None,
     encoding: str | None = None,
 ) -> Table:
     """The columns of a file, without its title, blank rows, rules, repeated headers and totals.
 
-    ``expected`` are names that help to find the header, and the columns in ``as_written`` stay text. Give
-    the table to `values.typed` or `values.numbers`, so that only the columns in use can be at fault.
+    ``expected`` are names that help to find the header, and the columns in ``as_written`` stay text, as do
+    those not expected under ``others_as_written``. Give the table to `values.typed` or `values.numbers`,
+    so that only the columns in use can be at fault.
     """
     if decimal not in (None, *MARKS):
         raise InputError(f"decimal must be '.' or ',', not {decimal!r}")
@@ -79,10 +79,15 @@ def read_table(
         if content.startswith(start):
             raise InputError(f"it is {kind}; save the table as CSV or Parquet")
     content = _as_utf8(content, encoding)
-    heading = find_heading(content[:SAMPLE_BYTES].decode(errors="ignore"), expected, separator, decimal)
+    heading = find_heading(content, expected, separator, decimal)
     if len(heading.names) > MAX_COLUMNS:
         raise InputError(f"{len(heading.names):,} columns is past the limit of {MAX_COLUMNS:,}")
-    columns, line_of = split(content, heading, as_written)
+    texts, wanted = set(map(plain_name, as_written)), set(map(plain_name, expected))
+    columns, line_of = split(
+        content,
+        heading,
+        lambda name: plain_name(name) in texts or (others_as_written and plain_name(name) not in wanted),
+    )
     names = [name or f"{UNNAMED}{place}" for place, name in enumerate(heading.names)]
     repeated = frozenset(name for name, count in Counter(names).items() if count > 1)
     rows = np.arange(len(columns[0].codes if isinstance(columns[0], Labels) else columns[0]))
@@ -92,19 +97,14 @@ def read_table(
 
 
 def _decompressed(content: bytes) -> bytes:
-    for start, module in DECOMPRESSORS.items():
-        if content.startswith(start):
-            whole = io.BytesIO()
-            try:
-                with module.open(io.BytesIO(content)) as file:
-                    while whole.tell() <= MAX_FILE_BYTES and whole.write(file.read(1 << 22)):
-                        pass
-            except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
-                raise InputError(f"the compressed file is damaged: {error}") from error
-            if whole.tell() > MAX_FILE_BYTES:
-                raise InputError(f"unpacked, it is past the limit of {MAX_FILE_BYTES:,} bytes")
-            return whole.getvalue()
-    return content
+    try:
+        with xopen(io.BytesIO(content), "rb", threads=0) as file:
+            parts = list(islice(iter(partial(file.read, PART_BYTES), b""), MAX_FILE_BYTES // PART_BYTES + 1))
+    except Exception as error:  # Each format has errors of its own.
+        raise InputError(f"the compressed file is damaged: {error}") from error
+    if sum(map(len, parts)) > MAX_FILE_BYTES:
+        raise InputError(f"unpacked, it is past the limit of {MAX_FILE_BYTES:,} bytes")
+    return b"".join(parts)
 
 
 def _read_parquet(content: bytes) -> Table:

@@ -1,6 +1,7 @@
 """Tables in memory: pandas, Polars and Arrow frames, dicts of columns and lists of dicts."""
 
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from decimal import Decimal
 from enum import Enum
 from itertools import chain
@@ -10,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from adamant_ml._errors import InputError
-from adamant_ml._measurements.table import Column, Labels, Table, from_columns, to_labels
+from adamant_ml._measurements.table import Column, Labels, Table, arrow_labels, from_columns, to_labels
 from adamant_ml._schema import Category
 
 
@@ -21,7 +22,7 @@ def as_table(source: Any) -> Table:
         return from_columns({str(name): _column(name, values) for name, values in source.items()})
     if isinstance(source, np.ndarray) and source.dtype.names:
         return as_table({name: source[name] for name in source.dtype.names})
-    if hasattr(source, "columns"):
+    if hasattr(type(source), "columns"):
         return _from_frame(source)
     if isinstance(source, Iterable) and not isinstance(source, str | bytes):
         rows = list(source)
@@ -53,22 +54,24 @@ def _from_frame(source: Any) -> Table:
         # After set_index or groupby, pandas holds features in a named index.
         levels = [name for name in index.names if name is not None and name not in frame.columns]
         frame = nw.from_native(source.reset_index(levels)) if levels else frame
-    columns: dict[str, Column] = {}
-    for series in frame.iter_columns():
-        gaps = series.null_count()
-        if series.dtype.is_float() or series.dtype.is_integer() or (series.dtype == nw.Boolean and not gaps):
-            column = _column(series.name, (series.cast(nw.Float64) if gaps else series).to_numpy())
-        elif series.dtype in (nw.String, nw.Categorical, nw.Enum) and len(series):
-            values = series.drop_nulls().unique().to_list()
-            codes = series.replace_strict(
-                values, list(range(len(values))), default=len(values), return_dtype=nw.Int64
-            )
-            plain = [_plain(value) for value in values] + [None] * bool(gaps)
-            column = Labels(plain, codes.fill_null(len(values)).to_numpy().astype(np.intp, copy=False))
-        else:
-            column = _column(series.name, series.to_list())
-        columns[str(series.name)] = column
-    return from_columns(columns)
+    return from_columns({str(series.name): _from_series(series) for series in frame.iter_columns()})
+
+
+def _from_series(series: Any) -> Column:
+    import narwhals as nw
+    import pyarrow as pa
+
+    kind = series.dtype
+    if kind.is_float() or kind.is_integer() or kind == nw.Boolean:
+        if (array := series.to_numpy()).dtype != object:
+            return _column(series.name, array)
+    elif kind in (nw.String, nw.Categorical, nw.Enum) and len(series):
+        with suppress(pa.ArrowException):  # In pandas, text may stand among other objects.
+            texts = pa.chunked_array([series.to_arrow()])
+            if not pa.types.is_dictionary(texts.type) or texts.type.value_type in ("string", "large_string"):
+                values, codes = arrow_labels(texts.cast(pa.large_string()))
+                return Labels(list(map(_plain, values)), codes)
+    return _column(series.name, series.to_list())
 
 
 def _column(name: object, values: Any) -> Column:

@@ -45,7 +45,7 @@ def group_environments(readings: Sequence[Floats]) -> tuple[Floats, Indexes]:
     order = _sorted_order(distinct)
     places = np.empty_like(order)
     places[order] = np.arange(len(order))
-    return distinct[order], places[groups][np.cumsum(starts) - 1]
+    return distinct[order], places[groups].repeat(np.diff(heads, append=len(starts)))
 
 
 def _canonical(column: Floats) -> Floats:
@@ -56,19 +56,28 @@ def _canonical(column: Floats) -> Floats:
 
 
 def _group_by_hash(columns: list[NDArray[np.uint64]]) -> tuple[Indexes, Indexes]:
-    """One row of each group of equal rows, and the group of every row. A collision is hashed again."""
-    for attempt in count():
-        hashes = np.full(len(columns[0]), attempt, np.uint64)
+    """One row of each group of equal rows, and the group of every row.
+
+    Each row is compared with the last one to take its slot in a hash table. Those that differ go round again.
+    """
+    rows = waiting = np.arange(len(columns[0]))
+    examples, seeds = rows.copy(), count()
+    while len(waiting):
+        hashes = np.full(len(waiting), next(seeds), np.uint64)
         for column in columns:
             hashes += column
             hashes ^= hashes >> np.uint64(32)
             hashes *= np.uint64(0x9E3779B97F4A7C15)
-        distinct, groups = np.unique(hashes, return_inverse=True)
-        examples = np.empty(len(distinct), np.intp)
-        examples[groups] = np.arange(len(groups))
-        if all(np.array_equal(column[examples][groups], column) for column in columns):
-            break
-    return examples, groups
+        bits = len(waiting).bit_length()
+        slots = (hashes >> np.uint64(64 - bits)).view(np.int64)
+        owners = np.empty(1 << bits, np.intp)
+        owners[slots] = rows[: len(waiting)]
+        owners = owners[slots]
+        examples[waiting] = waiting[owners]
+        differ = np.flatnonzero(np.logical_or.reduce([column[owners] != column for column in columns]))
+        waiting, columns = waiting[differ], [column[differ] for column in columns]
+    is_example = examples == rows
+    return rows[is_example], (np.cumsum(is_example) - 1)[examples]
 
 
 def _sorted_order(rows: Floats) -> Indexes:

@@ -5,20 +5,22 @@ import io
 import re
 from collections import Counter
 from collections.abc import Collection, Iterator
-from itertools import islice
+from itertools import chain, islice
 from typing import TYPE_CHECKING, NamedTuple
 
 from adamant_ml._errors import InputError
-from adamant_ml._measurements.spelling import decimal_marks, is_number, read_word, tidy
+from adamant_ml._measurements.spelling import decimal_marks, is_number, read_word, tidy, visible
 from adamant_ml._measurements.table import plain_name
 
 if TYPE_CHECKING:
     from _csv import Reader
 
 SEPARATORS = (",", "\t", ";", "|")
-SAMPLE_ROWS = 200
+SAMPLE_BYTES = 1 << 20
+FIRST_LINES = re.compile(rb"(?:\s*(?:#.*\n\s*)*[^\r\n]*){100}")
+"""Blank lines and comments do not count."""
 JUDGED_CELLS = 60
-"""How many cells are looked at closely to tell one separator from another."""
+"""How many cells are looked at closely to tell the separator or the decimal mark."""
 
 
 class Row(NamedTuple):
@@ -41,12 +43,15 @@ def split_lines(text: str, separator: str) -> "Reader":
     return csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
 
 
-def find_heading(text: str, expected: Collection[str], separator: str | None, decimal: str | None) -> Heading:
+def find_heading(
+    content: bytes, expected: Collection[str], separator: str | None, decimal: str | None
+) -> Heading:
     """``expected`` are names that the header probably has, which tell it from a title."""
+    text = visible(next(FIRST_LINES.finditer(content, 0, SAMPLE_BYTES))[0].decode(errors="ignore"))
     if declared := re.match(r'"?sep=(.)"?\s*[\r\n]', text, re.IGNORECASE):
         separator = separator or declared[1]
     separator = separator or _find_separator(text)
-    rows = list(islice(_rows(text, separator), bool(declared), SAMPLE_ROWS))
+    rows = list(_rows(text, separator))[bool(declared) :]
     if not rows:
         raise InputError("the file is empty")
     place = _find_header(rows, {plain_name(name) for name in expected})
@@ -54,7 +59,7 @@ def find_heading(text: str, expected: Collection[str], separator: str | None, de
         names, lines, body = [""] * len(rows[0].cells), rows[0].line - 1, rows
     else:
         (lines, names), body = rows[place], rows[place + 1 :]
-        names = [" ".join(name.split()) for name in names]
+        names = [" ".join(tidy(name).split()) for name in names]
         if _are_units(body):
             lines, body = body[0].line, body[1:]
     if body and all(len(row.cells) == len(names) + 1 for row in body):
@@ -71,7 +76,7 @@ def _rows(text: str, separator: str) -> Iterator[Row]:
     reader = split_lines(text, separator)
     try:
         for cells in reader:
-            if any(cells := list(map(tidy, cells))):
+            if any(cells := list(map(str.strip, cells))):
                 if cells[0].startswith("# ") and reader.line_num == 1 and not cells[0].startswith("# of"):
                     cells[0] = cells[0][2:]
                 yield Row(reader.line_num, cells)
@@ -92,7 +97,7 @@ def _find_separator(text: str) -> str:
         return present[0]
 
     def merit(separator: str) -> tuple[bool, int, int]:
-        rows = list(islice(_rows(text, separator), SAMPLE_ROWS))
+        rows = list(_rows(text, separator))
         width = _usual_width(rows) if rows else 0
         even = [row.cells for row in rows if len(row.cells) == width]
         # The header must be cut too: a lone column of decimal commas is not two columns.
@@ -136,8 +141,8 @@ def _are_units(rows: list[Row]) -> bool:
 
 
 def _find_decimal(rows: list[Row], separator: str) -> str | None:
-    cells = {cell for row in rows for cell in row.cells}
+    cells = dict.fromkeys(chain.from_iterable(row.cells for row in rows))
     if separator != ";" and "," not in "".join(cells):
         return "."
-    marks = decimal_marks(cell for cell in cells if "." in cell or "," in cell)
+    marks = decimal_marks(islice((cell for cell in cells if "." in cell or "," in cell), JUDGED_CELLS))
     return marks.pop() if len(marks) == 1 else "." if marks and separator == "," else None

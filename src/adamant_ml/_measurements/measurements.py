@@ -24,7 +24,7 @@ from adamant_ml._measurements.grouping import (
     worse_than_all,
 )
 from adamant_ml._measurements.runs import Cost, Names, Roles, tabulate
-from adamant_ml._measurements.table import listed
+from adamant_ml._measurements.table import Column, listed
 from adamant_ml._schema import Category, Option, Schema
 
 
@@ -243,12 +243,15 @@ class Measurements:
         A cell whose runs all failed costs infinity. ``statistics`` adds ``runs``, ``failures`` and
         ``standard_error``. A name that a feature has already gets an underscore after it.
         """
-        sign = (-1.0 if self._maximize else 1.0) if self._has_costs else None
-        return writing.to_columns(self._schema, self._environments, self._cells, sign, statistics)
+        return {name: column.tolist() for name, column in self._columns(statistics).items()}
 
     def write_csv(self, path: PathLike, statistics: bool = False) -> None:
         """Write `to_dict` as a file that `read_csv` reads, and in which a spreadsheet runs nothing."""
-        write_atomically(path, writing.to_csv(self.to_dict(statistics)))
+        write_atomically(path, writing.to_csv(self._columns(statistics)))
+
+    def _columns(self, statistics: bool) -> dict[str, Column]:
+        sign = (-1.0 if self._maximize else 1.0) if self._has_costs else None
+        return writing.to_columns(self._schema, self._environments, self._cells, sign, statistics)
 
     def to_bytes(self) -> bytes:
         """The measurements section of a model file."""

@@ -189,7 +189,7 @@ def _feature_columns(
         names = [table.find(name) for name in table.columns if name not in (*option_columns, *cost_columns)]
     else:
         names = list(named)
-        if len(set(roles.features)) < len(roles.features):
+        if len(names) + (roles.has_goals and GOAL in roles.features) < len(roles.features):
             raise InputError(f"a feature is listed twice in {listed(roles.features)}")
     plain_costs = [table.find(formula) for formula in roles.costs.values() if table.has(formula)]
     for name in names:
@@ -206,9 +206,8 @@ def _feature_columns(
 def _with_goals(environments: Floats, rows: Indexes, goals: int) -> tuple[Floats, Indexes]:
     """Each environment once for each goal, which keeps them sorted, and the rows of each goal's runs."""
     numbers = np.tile(np.arange(goals), len(environments))
-    return np.column_stack([environments.repeat(goals, axis=0), numbers]), rows * goals + np.arange(goals)[
-        :, None
-    ]
+    goal_rows = rows * goals + np.arange(goals)[:, None]
+    return np.column_stack([environments.repeat(goals, axis=0), numbers]), goal_rows
 
 
 def _fill_cells(
@@ -225,8 +224,5 @@ def _fill_cells(
     if not (kept_rows.all() and kept_options.all()):
         # An option's column, or a goal in some environment, was blank throughout.
         schema = schema._replace(options=tuple(compress(schema.options, kept_options)))
-        environments, cells = (
-            environments[kept_rows],
-            cells.at(np.ix_(kept_rows, kept_options)),
-        )
+        environments, cells = environments[kept_rows], cells.at(np.ix_(kept_rows, kept_options))
     return schema, environments, cells

@@ -9,7 +9,8 @@ MISSING_WORDS = frozenset(
     {"", "-", "--", "?", "#n/a", "<na>", "n/a", "na", "nan", "none", "null", "\u2013", "\u2014"}
 )
 FAILURE_WORDS = frozenset(
-    {"crash", "crashed", "dnf", "error", "fail", "failed", "failure", "timed out", "timeout", "∞"}
+    {"aborted", "crash", "crashed", "dnf", "error", "fail", "failed", "failure", "killed"}
+    | {"memout", "oom", "timed out", "timeout", "∞"}
 )
 TRUTH_WORDS = {"false": False, "true": True}
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
@@ -17,8 +18,8 @@ FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 MARKS = (".", ",")
 
-_UNIT = r"%|[mun\u03bc]?s(?:ec)?|min|[kKMG]?Hz|[kKMGT]?i?(?:[bB]|bits?|bytes?)(?:ps|/s)?|dBm?|°[CF]"
-_QUANTITY = re.compile(rf"([-+]?[.,]?\d(?:[\d.,' ]*[\d.,])?(?:[eE][-+]?\d+)?) ?({_UNIT})?")
+_UNIT = r"%|[mun\u03bc]?s(?:ec)?|min|[kKMG]?Hz|[kKMGT]?i?(?:[bB]|bits?|bytes?)(?:ps|/s)?|dBm?|°[CF]|[$€£¥]"
+_QUANTITY = re.compile(rf"([$€£¥]?) ?([-+]?[.,]?\d(?:[\d.,' ]*[\d.,])?(?:[eE][-+]?\d+)?) ?({_UNIT})?")
 _NUMBER = {
     mark: re.compile(
         rf"[-+]?(?:\d*|[1-9]\d{{0,2}}(?:[{other}' ]\d{{3}})+|[1-9]\d?(?:[{other}]\d\d)+[{other}]\d{{3}})"
@@ -31,11 +32,16 @@ _INFINITY = re.compile(r"[-+]?inf(inity)?")
 _INVISIBLE = re.compile(r"\x1b\[[\d;]*m|[\0\u200b\ufeff]")
 
 
+def visible(text: str) -> str:
+    """The text without colour codes and marks of no width, with ordinary spaces and its accents composed."""
+    if text.isascii() and "\x1b" not in text and "\0" not in text:
+        return text
+    return unicodedata.normalize("NFC", _INVISIBLE.sub("", text).replace("\xa0", " "))
+
+
 def tidy(cell: str) -> str:
-    """The cell without padding, colour codes or a spreadsheet's guard, and with its accents composed."""
-    if not (cell.isascii() and cell.isprintable()):
-        cell = unicodedata.normalize("NFC", _INVISIBLE.sub("", cell))
-    cell = cell.strip()
+    """What is `visible` of a cell, without its padding or a spreadsheet's guard."""
+    cell = visible(cell).strip()
     return cell[1:] if cell.startswith("'") and cell.startswith(FORMULA_STARTS, 1) else cell
 
 
@@ -63,14 +69,12 @@ def read_quantity(text: str, mark: str) -> tuple[float, str] | None:
     """The number and its unit, if the text is one where ``mark`` is the decimal mark."""
     if not text.isascii():
         text = unicodedata.normalize("NFKC", text).replace("\u2212", "-").replace("\u2019", "'")
-    if not ((parts := _QUANTITY.fullmatch(text)) and _NUMBER[mark].fullmatch(parts[1])):
+    if not ((parts := _QUANTITY.fullmatch(text)) and _NUMBER[mark].fullmatch(parts[2])):
         return None
-    digits = parts[1].translate(_TO_PYTHON[mark])
+    digits, unit = parts[2].translate(_TO_PYTHON[mark]), parts[1] + (parts[3] or "")
     number = float(digits)
     # An integer too long for a float stays exact, so that two of them cannot merge unnoticed.
-    return (int(digits) if 2**53 <= abs(number) < math.inf and digits[1:].isdigit() else number), parts[
-        2
-    ] or ""
+    return int(digits) if 2**53 <= abs(number) < math.inf and digits[1:].isdigit() else number, unit
 
 
 def is_number(text: str) -> bool:

@@ -6,55 +6,56 @@ import, so it takes the long files whose rows are all of one width, and gives th
 
 import csv
 import re
-from collections.abc import Collection
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from itertools import islice
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from adamant_ml._errors import InputError
 from adamant_ml._measurements.grouping import Floats
 from adamant_ml._measurements.heading import Heading, split_lines
-from adamant_ml._measurements.spelling import FAILURE_WORDS, MISSING_WORDS, is_number, tidy
+from adamant_ml._measurements.spelling import FAILURE_WORDS, MISSING_WORDS, is_number, read_word, tidy
 from adamant_ml._measurements.table import (
     LARGEST_EXACT_INTEGER,
     Column,
     Labels,
     LineOf,
-    plain_name,
+    arrow_labels,
     to_labels,
 )
 
-LONG_FILE_BYTES = 100_000
-BLOCK_BYTES = 1 << 20
-TRIAL_CELLS = 16
+LONG_FILE_BYTES = 16_000
+TO_POINTS = {",": bytes.maketrans(b",.", b".,"), None: bytes.maketrans(b".", b",")}
+"""For each decimal mark, what makes it a point and leaves a number with any other mark unreadable."""
 SUMMARY = re.compile(
     r"((grand |sub)?totals?|sum|mean|average|avg|median|min|max|summe|gesamt)\b", re.IGNORECASE
 )
 
 
-def split(content: bytes, heading: Heading, as_written: Collection[str]) -> tuple[list[Column], LineOf]:
+def split(content: bytes, heading: Heading, is_text: Callable[[str], bool]) -> tuple[list[Column], LineOf]:
     """The columns below the heading in UTF-8 ``content``, and what gives the line of a row.
 
-    A column is text, or numbers if that is already certain and it is not in ``as_written``.
+    A column is text, or numbers if that is already certain and its name does not pass ``is_text``.
     """
     line_ends = re.finditer(rb"\r\n?|\n|\Z", content)
-    start = [0, *(end.end() for _, end in zip(range(heading.lines), line_ends, strict=False))][-1]
-    # Arrow keeps the quotes of a cell that starts with a space, and takes each space for a separator.
-    if (
-        len(content) > LONG_FILE_BYTES
-        and heading.separator != " "
-        and not _has_padded_quote(content, heading)
-    ):
+    start = [0, *(end.end() for end in islice(line_ends, heading.lines))][-1]
+    if len(content) - start > LONG_FILE_BYTES and _suits_arrow(content, heading.separator):
         import pyarrow as pa
 
         with suppress(pa.ArrowInvalid):
-            columns = _split_with_arrow(content, start, heading, {plain_name(name) for name in as_written})
+            columns = _split_with_arrow(memoryview(content)[start:], heading, is_text)
             return columns, partial(_line_of_row, content, heading)
     return _split_with_csv(content[start:].decode(), heading)
+
+
+def _suits_arrow(content: bytes, separator: str) -> bool:
+    """Arrow takes each space for a separator, keeps quotes after a space, and lets a quote stay open."""
+    if separator == " " or b'"' not in content:
+        return separator != " "
+    return content.count(b'"') % 2 == 0 and not re.search(f'[{re.escape(separator)}] +"'.encode(), content)
 
 
 def _line_of_row(content: bytes, heading: Heading, row: int) -> int:
@@ -62,10 +63,6 @@ def _line_of_row(content: bytes, heading: Heading, row: int) -> int:
     reader = split_lines(content.decode(), heading.separator)
     lines = (reader.line_num for cells in reader if cells and reader.line_num > heading.lines)
     return int(next(islice(lines, row, None)))
-
-
-def _has_padded_quote(content: bytes, heading: Heading) -> bool:
-    return b'"' in content and f'{heading.separator} "'.encode() in content.replace(b"  ", b" ")
 
 
 def _split_with_csv(text: str, heading: Heading) -> tuple[list[Column], LineOf]:
@@ -116,46 +113,22 @@ def _tidied(column: Labels) -> Labels:
     return Labels(values, codes[column.codes])
 
 
-def _split_with_arrow(content: bytes, start: int, heading: Heading, as_written: set[str]) -> list[Column]:
+def _split_with_arrow(rows: memoryview, heading: Heading, is_text: Callable[[str], bool]) -> list[Column]:
     import pyarrow as pa
-    import pyarrow.compute as pc
     import pyarrow.csv
 
     places = [str(place) for place in range(len(heading.names))]
-    quoted = content.find(b'"', start) >= 0
-    if quoted and content.count(b'"', start) % 2:
-        raise pa.ArrowInvalid("a quotation mark may be left open")
-    reader = pyarrow.csv.open_csv(
-        pa.py_buffer(content)[start:],
-        pyarrow.csv.ReadOptions(column_names=places, use_threads=False, block_size=BLOCK_BYTES),
-        pyarrow.csv.ParseOptions(delimiter=heading.separator, newlines_in_values=quoted),
+    table = pyarrow.csv.read_csv(
+        pa.py_buffer(rows),
+        pyarrow.csv.ReadOptions(column_names=places, use_threads=False),
+        pyarrow.csv.ParseOptions(delimiter=heading.separator, newlines_in_values=True),
         pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(places, pa.string()), check_utf8=False),
     )
-    # A feature repeats down its environment's runs, so each stretch of equal cells is kept and read once.
-    blocks = [[pc.run_end_encode(cells) for cells in block.columns] for block in reader]
-    if not blocks:
-        raise pa.ArrowInvalid("there are no rows")
-    offsets = np.cumsum([0] + [len(block[0]) for block in blocks[:-1]])
     columns: list[Column] = []
-    for name, parts in zip(heading.names, zip(*blocks, strict=True), strict=True):
-        texts = pa.concat_arrays([part.values for part in parts])
-        ends = [[0], *(_view(part.run_ends) + offset for part, offset in zip(parts, offsets, strict=True))]
-        lengths = np.diff(np.concatenate(ends))
-        numbers = None if plain_name(name) in as_written else _arrow_numbers(texts, heading.decimal)
-        if numbers is None:
-            coded = texts.dictionary_encode()
-            values, codes = _tidied(
-                Labels(coded.dictionary.to_pylist(), _view(coded.indices).astype(np.intp))
-            )
-            columns.append(Labels(values, codes.repeat(lengths)))
-        else:
-            columns.append(numbers.repeat(lengths))
+    for name, texts in zip(heading.names, table.columns, strict=True):
+        numbers = None if is_text(name) else _arrow_numbers(texts, heading.decimal)
+        columns.append(_tidied(arrow_labels(texts)) if numbers is None else numbers)
     return columns
-
-
-def _view(array: Any) -> NDArray[Any]:
-    """An Arrow array as NumPy's, without ``to_numpy``, which imports pandas."""
-    return np.from_dlpack(array)
 
 
 def _arrow_numbers(texts: Any, decimal: str | None) -> Floats | None:
@@ -163,22 +136,26 @@ def _arrow_numbers(texts: Any, decimal: str | None) -> Floats | None:
     import pyarrow as pa
     import pyarrow.compute as pc
 
-    def read(texts: Any) -> Floats:
+    def read(texts: Any) -> Any:
+        if decimal != ".":
+            _, offsets, letters = texts.buffers()
+            letters = pa.py_buffer(letters.to_pybytes().translate(TO_POINTS[decimal]))
+            texts = pa.StringArray.from_buffers(len(texts), offsets, letters)
         with suppress(pa.ArrowInvalid):
-            return _view(texts.cast(pa.float64()))
+            return np.from_dlpack(texts.cast(pa.float64()))
         texts = pc.ascii_trim_whitespace(texts)
         for words, number in ((MISSING_WORDS, "nan"), (FAILURE_WORDS, "inf")):
             texts = pc.replace_substring_regex(texts, f"(?i)^({'|'.join(map(re.escape, words))})$", number)
-        return _view(texts.cast(pa.float64()))
+        return np.from_dlpack(texts.cast(pa.float64()))
 
-    if decimal != "." and pc.any(pc.match_substring(texts, ".")).as_py():
+    first = tidy(texts[0].as_py())
+    if not is_number(first) and read_word(first) is None:  # A cast that fails is slow to do so.
         return None
-    if decimal == ",":
-        texts = pc.replace_substring(texts, ",", ".")
     try:
-        read(texts[:TRIAL_CELLS])  # A cast that fails is slow to do so.
-        numbers = read(texts)
+        numbers: Floats = np.concatenate([read(chunk) for chunk in texts.chunks if len(chunk)])
     except pa.ArrowInvalid:
         return None
-    finite = np.abs(numbers[np.isfinite(numbers)])
-    return numbers if len(finite) and finite.max() < LARGEST_EXACT_INTEGER else None
+    if not -LARGEST_EXACT_INTEGER < numbers.min() <= numbers.max() < LARGEST_EXACT_INTEGER:
+        finite = np.abs(numbers[np.isfinite(numbers)])
+        return numbers if len(finite) and finite.max() < LARGEST_EXACT_INTEGER else None
+    return numbers

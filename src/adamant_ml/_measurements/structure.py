@@ -15,6 +15,8 @@ from adamant_ml._measurements.table import UNNAMED, Labels, Table, listed, plain
 
 FEWEST_COMPARED = 0.2
 """Below this share of environments with two options, the columns that define them are taken for outcomes."""
+FEWEST_SWEPT = 4
+"""Fewer environments than this may have equally many runs of each option by chance."""
 KEPT_BY_A_FEATURE = 0.9
 """The share of runs that a true feature leaves beside a rival."""
 EXPLAINED_BY_A_FEATURE = 0.25
@@ -38,7 +40,7 @@ def is_row_index(table: Table, name: str, has_repeats: bool) -> bool:
         return False
     if isinstance(column, Labels):
         if not all(str(value).isdecimal() for value in column.values):
-            return unnamed and has_repeats and len(column.values) == len(table)
+            return unnamed and len(column.values) == len(table)
         column = column.spread(column.values, float)
     if column.dtype == bool or not (np.isfinite(column).all() and (np.round(column) == column).all()):
         return False
@@ -64,14 +66,22 @@ class Rivalry:
     def check(self, names: Sequence[str], environments: Indexes) -> None:
         """Refuse columns under which options almost never meet, and suggest those under which they do."""
         compared = self._has_rivals(environments)
-        if compared.mean() >= FEWEST_COMPARED:
+        seldom = compared.mean() < FEWEST_COMPARED
+        # A sweep runs each option equally often in each environment, so only an outcome can upset that.
+        if not seldom and (np.ptp(np.bincount(self.options)) or self._is_even(environments)):
             return
-        problem = (
-            f"{compared.sum():,} of {len(compared):,} environments have runs of two options, "
-            "so some columns must be outcomes of a run and not features"
-        )
         codes = {name: self.table.labels(name).codes for name in names}
-        features = self._keeping_rivals(codes)
+        if seldom:
+            features = self._keeping_rivals(codes)
+            problem = f"{compared.sum():,} of {len(compared):,} environments have runs of two options"
+        else:
+            features = [name for name in names if self._is_even(codes[name])]
+            sweep = reduce(_split, (codes[name] for name in features), np.zeros_like(environments))
+            if sweep.max() + 1 < FEWEST_SWEPT or not self._is_even(sweep):
+                return
+            others = listed(name for name in names if name not in features)
+            problem = f"each environment has equally many runs of each option only without {others}"
+        problem += ", so some columns must be outcomes of a run and not features"
         counters = [name for name in features if self._is_run_counter(name, features, codes)]
         features = [name for name in features if name not in counters]
         while features and self._is_derived(features, codes):
@@ -87,6 +97,11 @@ class Rivalry:
         some_option = np.zeros(groups.max() + 1, np.intp)
         some_option[groups] = self.options
         return np.bincount(groups, self.options != some_option[groups]) > 0
+
+    def _is_even(self, groups: Indexes) -> bool:
+        """Whether all options, which have equally many runs, share them out alike among the groups."""
+        by_option = np.sort(self.options * len(groups) + groups).reshape(self.options.max() + 1, -1)
+        return bool((by_option - by_option[0] == len(groups) * np.arange(len(by_option))[:, None]).all())
 
     def _keeping_rivals(self, codes: dict[str, Indexes]) -> list[str]:
         """Add the column that parts the fewest runs from their rivals, while one parts hardly any."""

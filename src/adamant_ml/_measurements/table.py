@@ -29,6 +29,9 @@ class Labels(NamedTuple):
         """One result for each value, laid out as one for each row."""
         return np.fromiter(results, dtype, len(self.values))[self.codes]
 
+    def tolist(self) -> list[Any]:
+        return self.spread(self.values, object).tolist()  # type: ignore[no-any-return]
+
     def first_row(self, value: object) -> int:
         return int(np.argmax(self.codes == self.values.index(value)))  # type: ignore[arg-type]
 
@@ -137,6 +140,13 @@ def to_labels(values: Sequence[Any]) -> Labels:
     """Number the values in order of appearance, as they are."""
     places = {value: place for place, value in enumerate(dict.fromkeys(values))}
     return Labels(list(places), np.fromiter(map(places.__getitem__, values), np.intp, len(values)))
+
+
+def arrow_labels(texts: Any) -> Labels:
+    """The same for a chunked Arrow array, without ``to_numpy``, which imports pandas."""
+    coded = texts.dictionary_encode(null_encoding="encode")
+    codes = [np.from_dlpack(chunk.indices) for chunk in coded.chunks]
+    return Labels(coded.chunks[-1].dictionary.to_pylist(), np.concatenate(codes, dtype=np.intp))
 
 
 def from_columns(columns: Mapping[str, Column]) -> Table:

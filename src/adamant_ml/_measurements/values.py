@@ -1,6 +1,7 @@
 """The type of a column, judged from the text of all its cells."""
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -61,7 +62,8 @@ def _typed(table: Table, name: str, column: Labels) -> Column:
     if len(numbers) == len(others) and (others or math.inf not in words.values()):
         values = [numbers.get(text, words[text]) for text in texts]
         return Labels([None if value != value else value for value in values], column.codes)
-    _refuse_strays(table, name, column, set(numbers), [text for text in others if text not in numbers])
+    strays = [text for text in others if text not in numbers]
+    _refuse_strays(table, name, column, set(numbers), strays)
     check_spellings(table, name)
     return column
 
@@ -81,7 +83,7 @@ def _plain_numbers(texts: list[str], decimal: str | None) -> Floats | None:
 
 
 def _read_numbers(table: Table, name: str, column: Labels, texts: list[str]) -> dict[str, float]:
-    """The cells that are numbers, read with the decimal mark that suits most of them. Units must agree."""
+    """The cells that are numbers, read with the decimal mark and in the unit that suit most of them."""
     readings = []
     for mark in sorted(MARKS, key=lambda mark: mark != table.decimal):
         readings.append({text: quantity for text in texts if (quantity := read_quantity(text, mark))})
@@ -93,9 +95,9 @@ def _read_numbers(table: Table, name: str, column: Labels, texts: list[str]) -> 
             if (point := readings[0][text][0]) != (comma := readings[1][text][0]):
                 problem = f"{text!r} could be {point:g} or {comma:g}; set decimal to '.' or ','"
                 raise table.fault(name, column.first_row(text), problem)
-    if len({unit for _, unit in best.values()} - {""}) > 1:
-        return {}
-    return {text: number for text, (number, _) in best.items()}
+    # 512 beside 4KB is not in KB. Only zero is the same in every unit.
+    usual = Counter(unit for number, unit in best.values() if number).most_common(1)
+    return {text: number for text, (number, unit) in best.items() if not number or unit == usual[0][0]}
 
 
 def _refuse_strays(table: Table, name: str, column: Labels, numbers: set[str], strays: list[str]) -> None:
@@ -109,8 +111,8 @@ def _refuse_strays(table: Table, name: str, column: Labels, numbers: set[str], s
     slip = any(character.isdigit() or character == "#" for character in "".join(strays))
     if many or (stray_rows < number_rows and (rare or slip)):
         stray = min(strays, key=rows.__getitem__)
-        problem = f"{stray!r} is not a number like the others; correct it, or list the column in categorical"
-        raise table.fault(name, column.first_row(stray), problem)
+        problem = f"{stray!r} is not a number in the unit of the others; correct it, or list the column"
+        raise table.fault(name, column.first_row(stray), f"{problem} in categorical")
 
 
 def check_spellings(table: Table, name: str) -> None:

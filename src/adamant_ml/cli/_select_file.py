@@ -1,22 +1,22 @@
 """``adamant-ml select --file``: an answer for each row."""
 
 import json
+import sys
 from typing import Any
 
-import click
 import numpy as np
 
 from adamant_ml._errors import InputError
 from adamant_ml._files import write_atomically
 from adamant_ml._measurements import naming, numbers, read_table
 from adamant_ml._measurements.files import Source as File
-from adamant_ml._measurements.table import UNNAMED, Labels, Table
+from adamant_ml._measurements.table import UNNAMED, Column, Labels, Table
 from adamant_ml._measurements.writing import beside, to_csv
 from adamant_ml._model import Source
 from adamant_ml._model.rows import code_rows
 from adamant_ml._schema import Feature, Option
 from adamant_ml._selector import Selector
-from adamant_ml.cli._typed import find, json_number
+from adamant_ml.cli._typed import find
 
 ROWS_AT_ONCE = 16_384
 """Bounds the memory for every option's expected cost, which comes with the decisions."""
@@ -27,85 +27,81 @@ def answer_file(
     file: File,
     constants: dict[str, Any],
     allowed: list[Option] | None,
-    dialect: dict[str, str | None],
+    dialect: dict[str, Any],
     as_json: bool,
     out: str | None,
 ) -> None:
+    """Write the file's rows again, each with its answer."""
     with naming(file):
-        columns = _read_environments(selector, file, constants, dialect)
-        coded = code_rows(selector, columns)
-    options, sources, costs = [], [], []
+        categories = [feature.name for feature in selector.schema.features if feature.kind == "category"]
+        table = read_table(file, selector.features, categories, others_as_written=True, **dialect)
+        shown, readings = _read_environments(selector, table, constants)
+        coded = code_rows(selector, readings)
+    parts = []
     for start in range(0, len(coded), ROWS_AT_ONCE):
-        decisions = selector.decide_coded(coded[start : start + ROWS_AT_ONCE], allowed)
-        options += decisions.options.tolist()
-        sources += decisions.sources.tolist()
-        costs += decisions.costs[np.arange(len(decisions.costs)), decisions.options].tolist()
-    source_names = {source.value: source.name for source in Source}
-    answers = {
-        "option": [selector.options[option] for option in options],
-        "source": [source_names[source] for source in sources],
+        options, sources, costs = selector.decide_coded(coded[start : start + ROWS_AT_ONCE], allowed)
+        parts.append((options, sources, costs[np.arange(len(costs)), options]))
+    options, sources, costs = map(np.concatenate, zip(*parts, strict=True))
+    answers: dict[str, Column] = {
+        "option": Labels(list(selector.options), options),
+        "source": Labels([source.name for source in Source], sources),
         "expected_cost": costs,
     }
-    readings = {name: column.tolist() for name, column in columns.items()}
-    content = _as_json(readings, answers) if as_json else to_csv(beside(readings, answers))
+    content = (_to_json if as_json else to_csv)(beside(shown, answers))
     if out is None:
-        click.echo(content, nl=False)
+        sys.stdout.buffer.write(content)
     else:
         write_atomically(out, content)
 
 
 def _read_environments(
-    selector: Selector, file: File, constants: dict[str, Any], dialect: dict[str, str | None]
-) -> dict[str, Any]:
-    features = selector.schema.features
-    table = read_table(file, selector.features, [f.name for f in features if f.kind == "category"], **dialect)
+    selector: Selector, table: Table, constants: dict[str, Any]
+) -> tuple[dict[str, Column], dict[str, Any]]:
+    """The table's columns, with the features as they were understood, and each feature's readings."""
     if not len(table):
         raise InputError("the table has no rows")
-    by_position = len(table.columns) == len(features) and (
+    by_position = len(table.columns) == len(selector.features) and (
         all(name.startswith(UNNAMED) for name in table.columns)
         or not (selector.has_named_features or any(map(table.has, selector.features)))
     )
+    shown, readings = dict(table.columns), {}
     names = list(table.columns) if by_position else selector.features
-    return {
-        feature.name: np.full(len(table), constants[feature.name], object)
-        if feature.name in constants
-        else _read_feature(table, table.find(name), feature)
-        for feature, name in zip(features, names, strict=True)
-    }
+    for feature, name in zip(selector.schema.features, names, strict=True):
+        column: Column
+        if feature.name in constants:
+            name = table.find(name) if table.has(name) else name
+            column = Labels([constants[feature.name]], np.zeros(len(table), np.intp))
+        else:
+            column = _read_feature(table, name := table.find(name), feature)
+        shown[name] = column
+        readings[feature.name] = (
+            column.spread(column.values, object) if isinstance(column, Labels) else column
+        )
+    return shown, readings
 
 
-def _read_feature(table: Table, name: str, feature: Feature) -> Any:
+def _read_feature(table: Table, name: str, feature: Feature) -> Column:
+    column: Column
     if feature.kind == "category":
         values, codes = table.labels(name)
-        known = set(feature.categories) | {None}
-        places = (None if value in known else find(str(value), feature.categories) for value in values)
-        values = [
-            v if place is None else feature.categories[place] for v, place in zip(values, places, strict=True)
-        ]
-        readings, missing = Labels(values, codes).spread(values, object), table.missing(name)
+        known = {*feature.categories, None}
+        places = [None if value in known else find(str(value), feature.categories) for value in values]
+        meant = [v if at is None else feature.categories[at] for v, at in zip(values, places, strict=True)]
+        column, missing = Labels(meant, codes), table.missing(name)
     else:
-        readings = numbers(table, name)
-        missing = np.isnan(readings)
-        if (infinite := np.isinf(readings)).any():
+        column = numbers(table, name)
+        missing = np.isnan(column)
+        if (infinite := np.isinf(column)).any():
             raise table.fault(name, int(infinite.argmax()), "a feature cannot be infinite or FAIL")
     if missing.any() and not feature.may_be_missing:
-        raise table.fault(
-            name, int(missing.argmax()), "it is missing, which it never was in the measurements"
-        )
-    return readings
+        problem = "it is missing, which it never was in the measurements"
+        raise table.fault(name, int(missing.argmax()), problem)
+    return column
 
 
-def _as_json(readings: dict[str, list[Any]], answers: dict[str, list[Any]]) -> bytes:
-    environments = zip(
-        *([None if v != v else v for v in column] for column in readings.values()), strict=True
+def _to_json(columns: dict[str, Column]) -> bytes:
+    plain = (
+        c if isinstance(c, Labels) else np.where(np.isfinite(c), c, np.array(None)) for c in columns.values()
     )
-    rows = [
-        {
-            "option": option,
-            "source": source,
-            "expected_cost": json_number(cost),
-            "environment": dict(zip(readings, environment, strict=True)),
-        }
-        for option, source, cost, environment in zip(*answers.values(), environments, strict=True)
-    ]
-    return json.dumps(rows).encode() + b"\n"
+    rows = zip(*(column.tolist() for column in plain), strict=True)
+    return json.dumps([dict(zip(columns, row, strict=True)) for row in rows]).encode() + b"\n"

@@ -1,0 +1,112 @@
+"""With ``features=None``, row indexes and outcomes are told from features by structure."""
+
+from importlib.resources import files
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import adamant_ml as am
+from adamant_ml._measurements.structure import OutcomesError
+
+FEATURES = ["loss_pct", "rate_hz", "payload_b", "receivers", "cap_kbit"]
+
+
+@pytest.fixture
+def frame(dds_table):
+    return pd.read_csv(dds_table)
+
+
+def suggestion(table, **roles):
+    read = am.Measurements if isinstance(table, pd.DataFrame) else am.Measurements.read_csv
+    with pytest.raises(OutcomesError, match="must be outcomes") as caught:
+        read(table, **roles)
+    assert str(caught.value).endswith(f"features={caught.value.features}")
+    return caught.value.features
+
+
+@pytest.mark.parametrize("label", [None, "index", "id", "anything"])
+def test_a_saved_row_index_is_no_feature(frame, label, tmp_path):
+    frame.sample(frac=1, random_state=0).to_csv(tmp_path / "runs.csv", index_label=label)
+    assert am.Measurements.read_csv(tmp_path / "runs.csv") == am.Measurements(frame)
+
+
+def test_row_names_are_no_feature_in_the_wide_form(tmp_path):
+    pd.DataFrame({"x": [3, 5], "a": 1, "b": 2}, ["first", "second"]).to_csv(tmp_path / "runs.csv")
+    assert am.Measurements.read_csv(tmp_path / "runs.csv", cost=["a", "b"]).features == ("x",)
+
+
+def test_a_sweep_from_one_is_no_index():
+    table = {"receivers": range(1, 9), "rate": [5, 9] * 4, "option": list("aaaabbbb")}
+    assert am.Measurements(table, cost=None).features == ("receivers", "rate")
+
+
+def test_the_real_outcomes_are_refused_with_the_right_list():
+    path = files("adamant_ml") / "data" / "dds_all_columns.csv"
+    assert suggestion(path, cost="relate2") == FEATURES
+
+
+@pytest.mark.parametrize(
+    "outcome",
+    [
+        lambda frame: frame.cost * 2,
+        lambda frame: frame.cost > frame.cost.median(),
+        lambda frame: (frame.cost > frame.cost.quantile(0.9)) * frame.cost.round(),
+        lambda frame: frame.option.str.startswith("rel"),
+        lambda frame: np.where(frame.index == 17, "cable was loose", None),
+    ],
+    ids=["continuous", "true or false", "mostly zero", "part of the option", "a note"],
+)
+def test_an_outcome_does_not_slip_in_under_any_name(frame, outcome):
+    frame.insert(1, "bandwidth", outcome(frame))
+    assert suggestion(frame) == FEATURES
+    assert len(am.Measurements(frame, FEATURES)) == len(frame.groupby(FEATURES))
+
+
+def test_a_name_makes_no_outcome(frame):
+    assert "latency_ms" in am.Measurements(frame.rename(columns={"loss_pct": "latency_ms"})).features
+
+
+@pytest.mark.parametrize("share", [0.95, 0.6, 0.3])
+def test_unmeasured_cells_make_no_outcome(frame, share):
+    for seed in range(5):
+        by_chance = frame.sample(frac=share, random_state=seed)
+        by_option = frame.groupby("option").sample(frac=share, random_state=seed)
+        assert (
+            list(am.Measurements(by_chance).features) == list(am.Measurements(by_option).features) == FEATURES
+        )
+
+
+def test_listed_features_are_believed():
+    table = {"x": [1, 2, 3, 4], "option": list("abab"), "cost": [1, 2, 3, 4]}
+    with pytest.raises(am.AdamantError, match="list the features, even if they are all of 'x'"):
+        am.Measurements(table)
+    assert len(am.Measurements(table, ["x"])) == 4
+
+
+def test_every_public_table_is_read_as_pandas_reads_it(shared_data):
+    for path in sorted((shared_data / "selection").iterdir()):
+        frame = pd.read_csv(path)
+        runs = am.Measurements.read_csv(path)
+        assert runs.features == tuple(frame.columns[:-2])
+        assert runs == am.Measurements(frame)
+
+
+def test_a_spreadsheet_with_failures_and_formulas(shared_data):
+    path = shared_data / "as-saved" / "rmw_rpi4b_spreadsheet.csv"
+    roles = {"option": "rmw", "cost": "latency_mean (ms)"}
+    features = suggestion(path, **roles)
+    assert {"mode", "topic", "rate", "#subscribers"} <= set(features) <= set(pd.read_csv(path).columns[:9])
+    runs = am.Measurements.read_csv(path, features, **roles)
+    lines = [line for line in path.read_text().splitlines() if line.startswith("rmw_")]
+    assert runs.counts.sum() == len(lines)
+    assert runs.failures.sum() == sum(line.split(",")[15] == "FAIL" for line in lines) > 0
+
+
+def test_an_option_spread_over_columns_with_blanks(shared_data):
+    path = shared_data / "as-saved" / "codecs_rpi2.csv"
+    roles = {"option": ["plugin", "codec", "level"], "cost": "compress_cpu"}
+    assert suggestion(path, **roles) == ["dataset"]
+    runs = am.Measurements.read_csv(path, "dataset", **roles)
+    assert {("brieflz", "brieflz", None), ("brotli", "brotli", 1)} <= set(runs.options)
+    assert runs.counts.sum() == len(pd.read_csv(path))
