@@ -1,0 +1,189 @@
+/* Learning across environments and options: each cell's gap is kriged from the observed cells most like it.
+ *
+ * Two cells' gaps are taken to be correlated by
+ *
+ *     ALL + near (NEAR + NEAR_ALIKE alike) + ALIKE alike + same (SAME + near (SAME_NEAR + SAME_NEAR_ALIKE alike))
+ *
+ * where `near` compares their sites, `alike` their scores before the change, and `same` is 1 for one option. The size
+ * of the gaps is estimated from the neighbours themselves, so where none has surely moved, nothing moves. */
+#include "correction_state.h"
+
+#define ALL 0.1
+#define NEAR 0.1
+#define NEAR_ALIKE 0.15
+#define ALIKE 0.05
+#define SAME 0.1
+#define SAME_NEAR 0.25
+#define SAME_NEAR_ALIKE 0.22
+#define ALONE 0.03  /* what a cell shares with no other */
+#define REACH 2.0   /* the squared distance at which `near` is a half */
+#define LIKENESS 0.5 /* the same for `alike` */
+#define UNDOING 0.5 /* the variance of the share of the last change that this one undoes */
+#define SIZE_WEIGHT 3.0 /* the neighbours that the first estimate of the size is worth */
+#define OTHERS_WEIGHT 1.0
+#define LABEL_REACH 1.0 /* squared distances */
+#define COLLAPSE_REACH 1.0
+#define COLLAPSE_NEIGHBOURS 3
+
+enum { SAME_OPTION = 12, OTHER_OPTIONS = 8, NEIGHBOURS = SAME_OPTION + OTHER_OPTIONS, NEAR_SITES = 8, CANDIDATES = 48 };
+
+struct neighbour {
+    const struct site *site;
+    const struct cell *cell;
+    uint32_t option;
+    float correlation;
+};
+
+/* The `room` entries with the lowest keys, in order. */
+struct shortlist {
+    int count, room;
+    float keys[SAME_OPTION];
+    int32_t entries[SAME_OPTION];
+};
+
+static inline void offer(struct shortlist *list, float key, int32_t entry) {
+    if (list->count == list->room && key >= list->keys[list->count - 1]) return;
+    int place = list->count < list->room ? list->count++ : list->count - 1;
+    for (; place > 0 && list->keys[place - 1] > key; place--) {
+        list->keys[place] = list->keys[place - 1];
+        list->entries[place] = list->entries[place - 1];
+    }
+    list->keys[place] = key;
+    list->entries[place] = entry;
+}
+
+static inline float distance_between(const struct site *one, const struct site *other, uint32_t width) {
+    float sums[4] = {0};
+    for (uint32_t input = 0; input < width; input += 4)
+        for (uint32_t lane = 0; lane < 4; lane++) {
+            float difference = one->point[input + lane] - other->point[input + lane];
+            sums[lane] += difference * difference;
+        }
+    return (sums[0] + sums[2]) + (sums[1] + sums[3]);
+}
+
+static inline float correlation(const struct neighbour *one, const struct neighbour *other, float distance) {
+    float difference = one->cell->before - other->cell->before;
+    float near = (float)REACH / ((float)REACH + distance);
+    float alike = (float)LIKENESS / ((float)LIKENESS + difference * difference);
+    float shared = (float)ALL + near * ((float)NEAR + (float)NEAR_ALIKE * alike) + (float)ALIKE * alike;
+    if (one->option != other->option) return shared;
+    return shared + (float)SAME + near * ((float)SAME_NEAR + (float)SAME_NEAR_ALIKE * alike);
+}
+
+/* With covariances K = L L' among the neighbours, k to the target, and gaps g:
+ * mean = (L^-1 k) . (L^-1 g), and variance = own - |L^-1 k|^2. */
+static void krige(const adamant_correction *correction, const struct neighbour *target,
+                  const struct neighbour *neighbours, int count, struct cell *cell) {
+    double gaps[NEIGHBOURS], noises[NEIGHBOURS], size = 0.0, weights = 0.0, undone = 0.0, undoable = 1e-9;
+    for (int i = 0; i < count; i++) {
+        const struct cell *seen = neighbours[i].cell;
+        gaps[i] = adamant_own_gap(correction, seen, &noises[i]);
+        noises[i] += seen->doubt;
+        double weight = square(neighbours[i].correlation) * (neighbours[i].option == target->option ? 1.0 : OTHERS_WEIGHT);
+        double sure = weight * adamant_sure_square(gaps[i], noises[i]);
+        size += sure;
+        weights += weight;
+        undone += sure;
+        undoable += weight * square(seen->moved);
+    }
+    cell->heard = 0.0f;
+    cell->heard_variance = cell->doubt;
+    if (size == 0.0) return;
+    size /= weights;
+    double undoing = UNDOING * least(undone / undoable, 1.0);
+    double whole = size * (correlation(target, target, 0.0f) + ALONE);
+    double lower[NEIGHBOURS][NEIGHBOURS], inverses[NEIGHBOURS], links[NEIGHBOURS];
+    double mean = 0.0, variance = whole + undoing * square(cell->moved), misfit = SIZE_WEIGHT;
+    for (int i = 0; i < count; i++) {
+        double moved = neighbours[i].cell->moved, rest = whole + undoing * square(moved) + noises[i];
+        links[i] = size * neighbours[i].correlation + undoing * moved * cell->moved;
+        for (int j = 0; j < i; j++) {
+            float distance = distance_between(neighbours[i].site, neighbours[j].site, correction->width);
+            double entry = size * correlation(neighbours + i, neighbours + j, distance) +
+                           undoing * moved * neighbours[j].cell->moved;
+            for (int k = 0; k < j; k++) entry -= lower[i][k] * lower[j][k];
+            lower[i][j] = entry *= inverses[j];
+            rest -= square(entry);
+            links[i] -= entry * links[j];
+            gaps[i] -= entry * gaps[j];
+        }
+        inverses[i] = 1.0 / sqrt(most(rest, size * ALONE));
+        links[i] *= inverses[i];
+        gaps[i] *= inverses[i];
+        mean += links[i] * gaps[i];
+        variance -= square(links[i]);
+        misfit += square(gaps[i]);
+    }
+    cell->heard = (float)mean;
+    cell->heard_variance += (float)(most(variance, 0.0) * misfit / (SIZE_WEIGHT + count));
+}
+
+/* Observed cells of any option at the nearest sites. */
+static int gather_candidates(const adamant_correction *correction, const float *distances, struct neighbour *found) {
+    struct shortlist sites = {.room = NEAR_SITES};
+    for (uint32_t number = 0; number < ((struct state *)correction->state)->site_count; number++)
+        if ((sites.count < sites.room || distances[number] < sites.keys[sites.count - 1]) &&
+            site_at(correction, number)->visits)
+            offer(&sites, distances[number], (int32_t)number);
+    int count = 0;
+    for (int i = 0; i < sites.count; i++) {
+        const struct site *site = site_at(correction, (size_t)sites.entries[i]);
+        const struct cell *cells = cells_of(correction, site);
+        for (uint32_t option = 0; option < correction->model.option_count && count < CANDIDATES; option++)
+            if (cells[option].count > 0) found[count++] = (struct neighbour){site, cells + option, option, sites.keys[i]};
+    }
+    return count;
+}
+
+void adamant_share(adamant_correction *correction, struct site *site, uint32_t limit) {
+    struct state *state = correction->state;
+    uint32_t options = correction->model.option_count;
+    int32_t own = number_of(correction, site);
+    const float *distances = adamant_distances(correction, site->point, correction->width);
+    struct neighbour candidates[CANDIDATES], neighbours[NEIGHBOURS];
+    int candidate_count = gather_candidates(correction, distances, candidates);
+    for (uint32_t done = 0; done < limit && done < options; done++) {
+        uint32_t option = (uint32_t)site->next_option;
+        site->next_option = (int32_t)((option + 1) % options);
+        if (!site->next_option) site->news = state->news;
+        struct cell *cell = cells_of(correction, site) + option;
+        struct neighbour target = {site, cell, option, 0.0f};
+        struct shortlist same = {.room = SAME_OPTION}, others = {.room = OTHER_OPTIONS};
+        const uint8_t *observed = observed_of(correction, option);
+        for (int32_t number = 0; number < (int32_t)state->site_count; number++)
+            if (observed[number] && number != own) offer(&same, distances[number], number);
+        for (int i = 0; i < candidate_count; i++)
+            if (candidates[i].option != option)
+                offer(&others, -correlation(&target, candidates + i, candidates[i].correlation), i);
+
+        int count = 0;
+        cell->is_near_collapse = 0;
+        for (int i = 0; i < same.count; i++, count++) {
+            const struct site *other = site_at(correction, (size_t)same.entries[i]);
+            neighbours[count] = (struct neighbour){other, cells_of(correction, other) + option, option, 0.0f};
+            neighbours[count].correlation = correlation(&target, neighbours + count, same.keys[i]);
+            if (i < COLLAPSE_NEIGHBOURS && same.keys[i] < COLLAPSE_REACH)
+                cell->is_near_collapse |= neighbours[count].cell->has_collapsed;
+        }
+        for (int i = 0; i < others.count; i++, count++) {
+            neighbours[count] = candidates[others.entries[i]];
+            neighbours[count].correlation = -others.keys[i];
+        }
+        krige(correction, &target, neighbours, count, cell);
+        adamant_join_evidence(correction, cell);
+    }
+}
+
+int32_t adamant_label_near(const adamant_correction *correction, const struct site *site) {
+    if (site->label != NONE) return site->label;
+    const float *distances = adamant_distances(correction, site->point, correction->inputs);
+    struct shortlist told = {.room = 2};
+    for (uint32_t number = 0; number < ((struct state *)correction->state)->site_count; number++)
+        if (distances[number] <= LABEL_REACH && site_at(correction, number)->label != NONE &&
+            site_at(correction, number)->pick == site->pick)
+            offer(&told, distances[number], (int32_t)number);
+    if (told.count < told.room) return NONE;
+    int32_t label = site_at(correction, (size_t)told.entries[0])->label;
+    return label == site_at(correction, (size_t)told.entries[1])->label && label != site->pick ? label : NONE;
+}

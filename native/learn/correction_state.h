@@ -1,0 +1,140 @@
+/* Not bound to Python. */
+/* What the correction's files share. A "score" is a cost on the scale asinh(cost / unit), lower being better.
+ *
+ * An epoch is the time between two drifts. A cell is one option at one site, and its gap is how far its score has
+ * moved from what was believed when the epoch began. */
+#ifndef ADAMANT_CORRECTION_STATE_H
+#define ADAMANT_CORRECTION_STATE_H
+
+#include <math.h>
+
+#include "correction.h"
+
+#define MOST_SITES 4096
+#define MOST_CELLS 131072
+#define PROFILE 16 /* the options whose scores help to say how alike two sites are */
+#define WIDTH (ADAMANT_PLACE_INPUTS + PROFILE)
+#define RECENT 512 /* the observations that a drift can reach back for */
+#define SIGNALS 3
+#define NONE (-1)
+#define COLLAPSE 1.3862943611198906 /* ln 4: an option that much worse has collapsed */
+
+struct cell {
+    float prior, before; /* the running model's score, and the belief when the epoch began */
+    float moved;         /* the gap of the last epoch */
+    float doubt;         /* the variance of `before` */
+    float heard, heard_variance; /* the gap that other cells suggest */
+    float gap, variance;         /* the same, joined with this cell's own evidence */
+    float count, centre, scatter; /* of its observed gaps, with outliers left out of the last two */
+    float mean, mean_square;      /* of exp(gap - centre), because a cost is an arithmetic mean */
+    float usual;                  /* the gap that the monitor takes as normal */
+    float held;                   /* the mean of the outliers that came last in a row, which count once confirmed */
+    float strikes;                /* a fading count of outliers that were not confirmed */
+    uint32_t tried_at;            /* the decision of its last trial, until that is observed */
+    uint8_t streak, rest, jumped, has_collapsed, is_near_collapse, has_failed, reserved[2];
+};
+
+struct site {
+    uint64_t hash, seen_at, news;
+    uint32_t generation, visits; /* of the model that gave the priors; observations in this epoch */
+    int32_t label, label_votes, pick, next_option;
+    uint8_t is_known, has_priors, has_level, has_jumped;
+    uint32_t reserved;
+    float point[WIDTH]; /* the place, and then the profile */
+    double readings[];  /* and after them, the cells */
+};
+
+struct recent {
+    uint64_t hash, samples[SIGNALS];
+    int32_t site, option, label;
+    float score;
+};
+
+struct state {
+    adamant_monitor monitors[SIGNALS];
+    uint64_t decisions, observations;
+    uint64_t news;       /* counts the observations that said something new */
+    uint64_t epoch_at, refit_at, check_at, calm_collapse_at; /* in observations */
+    uint64_t recent_count;
+    double noise, outlier_rate; /* of all cells together */
+    double credit;              /* the trials that the budget still allows */
+    double staleness;           /* the sum of the model's errors since the last check for a refit */
+    double switched_at;
+    uint32_t site_count, visited_sites, hand, generation, epoch, level;
+    int32_t current, settled; /* the last option, and the last that was no trial */
+    uint8_t is_stirred;       /* some cost is not as expected, so decisions need the correction */
+    uint8_t has_changed;      /* there is evidence of change, and not just of a rough estimate */
+    uint8_t has_labels, is_refit_owed;
+    uint32_t reserved;
+    struct recent recent[RECENT];
+};
+
+/* Derived from the sites, and so not saved. */
+struct lookup {
+    int32_t first[2 * MOST_SITES], next[MOST_SITES]; /* chains of sites by hash */
+    float distances[MOST_SITES], columns[WIDTH][MOST_SITES];
+    float apart[MOST_SITES]; /* infinite for a site that takes no other environment in */
+    uint8_t observed[MOST_CELLS]; /* by option, and then by site */
+};
+
+/* What the model says of one environment. */
+struct query {
+    const double *environment;
+    adamant_decision decision;
+    double costs[ADAMANT_MAX_OPTIONS];
+};
+
+static inline double least(double a, double b) { return a < b ? a : b; }
+static inline double most(double a, double b) { return a > b ? a : b; }
+static inline double within(double value, double centre, double reach) {
+    return least(most(value, centre - reach), centre + reach);
+}
+static inline double square(double value) { return value * value; }
+static inline int permits(const uint64_t *mask, uint32_t option) { return mask[option / 64] >> option % 64 & 1; }
+
+static inline struct site *site_at(const adamant_correction *correction, size_t number) {
+    return (struct site *)((char *)correction->sites + number * correction->site_size);
+}
+
+static inline int32_t number_of(const adamant_correction *correction, const struct site *site) {
+    return (int32_t)((uint32_t)((const char *)site - (char *)correction->sites) / (uint32_t)correction->site_size);
+}
+
+static inline struct cell *cells_of(const adamant_correction *correction, const struct site *site) {
+    return (struct cell *)(site->readings + correction->model.feature_count);
+}
+
+static inline uint8_t *observed_of(const adamant_correction *correction, uint32_t option) {
+    return ((struct lookup *)correction->lookup)->observed + (size_t)option * correction->capacity;
+}
+
+/* correction_sites.c */
+double adamant_score(const adamant_correction *correction, double cost);
+double adamant_cost(const adamant_correction *correction, double score);
+/* The score that the model expects of an option. Where it expects none, the option ranks after those it knows. */
+double adamant_prior(const adamant_correction *correction, const struct query *query, uint32_t option);
+/* The environment's site, made if need be. `is_exact` says whether the site stands at that very environment. */
+struct site *adamant_find_site(adamant_correction *correction, const struct query *query, int *is_exact);
+/* The same, but a site that has to be made lasts only until the next call, and evicts none. */
+struct site *adamant_visit_site(adamant_correction *correction, const struct query *query);
+void adamant_index_site(adamant_correction *correction, int32_t number);
+void adamant_draw_profile(adamant_correction *correction, struct site *site);
+/* The squared distance to every site, over the first `width` coordinates. */
+const float *adamant_distances(const adamant_correction *correction, const float *point, uint32_t width);
+
+/* correction_cells.c */
+enum taken { TAKEN_AS_USUAL, TAKEN_AS_NEWS, HELD_BACK, JUMPED };
+enum taken adamant_take_gap(adamant_correction *correction, struct cell *cell, double gap, int trust_first);
+/* The gap that a cell's own observations give, and its variance. */
+double adamant_own_gap(const adamant_correction *correction, const struct cell *cell, double *variance);
+/* The part of a squared gap that noise cannot explain. */
+double adamant_sure_square(double gap, double variance);
+void adamant_join_evidence(const adamant_correction *correction, struct cell *cell);
+
+/* correction_sharing.c */
+/* Bring what a site has heard from others up to date, for at most `limit` options. */
+void adamant_share(adamant_correction *correction, struct site *site, uint32_t limit);
+/* The best option as told here or close by, or NONE. */
+int32_t adamant_label_near(const adamant_correction *correction, const struct site *site);
+
+#endif
