@@ -1,4 +1,5 @@
 import copy
+import itertools
 import math
 import pickle
 import time
@@ -136,6 +137,17 @@ def test_times_are_microseconds_and_the_tail_shows_a_slow_environment(runs, monk
         return "low"
 
     assert am.AccuLate.measure(model, runs) == am.AccuLate(2, 5, 2.0, 7.0, 7.0)
+
+
+def test_one_pause_shows_in_the_maximum_and_not_in_the_mean(runs, monkeypatch):
+    now, calls = [0], itertools.count()
+    monkeypatch.setattr("adamant_ml._acculate.perf_counter_ns", lambda: now[0])
+
+    def model(environment):
+        now[0] += 50_000_000 if next(calls) == 100 else 1000
+        return "low"
+
+    assert am.AccuLate.measure(model, runs) == am.AccuLate(2, 5, 1.0, 1.0, 50_000.0)
 
 
 def test_a_slow_callable_is_asked_once(runs, monkeypatch):

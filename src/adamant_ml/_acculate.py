@@ -20,7 +20,7 @@ TIMED_QUERIES = 5000
 """A small table is repeated up to this many queries, so that p99 rests on fifty of them."""
 TIMING_BUDGET_US = 1e6
 ROUNDS = 5
-"""The mean is the middle one of this many, so that one pause of the whole process does not decide a ranking."""
+"""The mean is the middle one of this many, so that one pause of the process cannot decide a ranking."""
 CLOCK_TRIALS = 200
 
 
@@ -116,7 +116,7 @@ class AccuLate:
         passes = min(max(math.ceil(TIMED_QUERIES / len(runs)), ROUNDS), int(TIMING_BUDGET_US / sum(times)))
         if timed == "core" and isinstance(model, Model):
             coded = code_rows(model, environments)
-            times = np.concatenate([model.time_coded(coded) for _ in range(max(passes, 1))])
+            times = np.concatenate([model.time_coded(coded) for _ in range(max(passes, 1))]).tolist()
         elif passes:
             times = _call_each(query, environments * passes)[1]
         by_pass = np.reshape(times, (-1, len(runs)))

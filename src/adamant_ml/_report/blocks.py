@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from string import ascii_uppercase
 from typing import NamedTuple
 
 
@@ -35,6 +36,11 @@ class Keyed(NamedTuple):
 
     text: str
     key: int
+
+    @property
+    def letters(self) -> str:
+        first, last = divmod(self.key, len(ascii_uppercase))
+        return ("", *ascii_uppercase)[first] + ascii_uppercase[last]
 
 
 Cell = str | Folded | Keyed
@@ -76,6 +82,16 @@ class Grid:
     columns: Sequence[str]
     row_feature: str
     rows: Sequence[tuple[str, Sequence[Sequence[Wins]]]]
+
+    @property
+    def leaders(self) -> list[Keyed]:
+        """The options that lead in some cell."""
+        leaders = {cell[0].option for _, row in self.rows for cell in row if cell}
+        return sorted(leaders, key=lambda option: option.key)
+
+    def names_fit(self, width: int) -> bool:
+        """Whether a row of names fits in so many characters. If not, options go by their letters."""
+        return len(self.columns) * max(len(option.text) for option in self.leaders) <= width
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from adamant_ml._errors import InputError
 from adamant_ml._measurements import Measurements
 from adamant_ml._model import Model
 from adamant_ml._model.parts import Array
+from adamant_ml._model.writer import repacked
 from adamant_ml._report import suggestions, ties, winners
 from adamant_ml._report.anatomy import Part, parts_of
 from adamant_ml._report.facts import Candidate, Facts
@@ -31,6 +32,16 @@ class Findings:
     def size_bytes(self) -> int:
         """Of the whole model file."""
         return len(self.model.content)
+
+    @cached_property
+    def exported_bytes(self) -> int:
+        """Of the model in an export to C, which leaves out the measurements and the report."""
+        return len(repacked(self.model))
+
+    @property
+    def stack_bytes(self) -> int:
+        """The most stack that one query takes, in an optimised build."""
+        return int(self.model.handle.stack_bytes)
 
     @property
     def operations(self) -> int:

@@ -5,18 +5,20 @@ from collections.abc import Iterator
 from adamant_ml._measurements import Measurements
 from adamant_ml._report.blocks import Bar, Bars, Figure, Figures, Paragraph, Section
 from adamant_ml._report.facts import Facts
-from adamant_ml._report.verdict import CONFIDENCE, FEWEST_DIFFERENCES, Verdict
+from adamant_ml._report.uncertainty import CONFIDENCE
+from adamant_ml._report.verdict import FEWEST_DIFFERENCES, Verdict
 from adamant_ml._report.wording import counted, number, percent, quoted, signed
 
 TITLES = {
     "pays": ("Adapting pays", "good"),
     "unclear": ("A gain in unknown environments is not proven", "mixed"),
     "harms": ("This fallback does harm in unknown environments", "bad"),
-    "safe": ("Adapting pays only where you measured", "mixed"),
+    "safe": ("Guessing in unknown environments does not pay", "mixed"),
     "nothing to gain": ("There is nothing to gain by adapting", "mixed"),
     "untested": ("One environment says nothing about others", "mixed"),
 }
 DOMINANT_SHARE = 0.5
+FEW_ENVIRONMENTS = 50
 
 
 def measure_name(runs: Measurements) -> str:
@@ -55,18 +57,21 @@ def figures(verdict: Verdict, facts: Facts, known: int) -> Iterator[Figure]:
         detail = interval_text(verdict) if verdict.better or verdict.worse else "it picked the safe option"
         yield Figure("Gain where unknown", amount(verdict.gain, verdict.saving), detail)
     gain = amount(verdict.known_gain, verdict.known_saving)
-    yield Figure("Gain where known", gain, f"over {counted(known, 'environment')}")
+    detail = f"noise included, over {counted(known, 'environment')}"
+    if verdict.known_clear is not None:
+        detail = f"beyond noise in {verdict.known_clear:,} of {known:,}"
+    yield Figure("Gain where known", gain, detail)
     if chosen.total:
         detail = f"{chosen.correct:,} of {chosen.total:,} picks were the best"
         yield Figure("Accuracy where unknown", percent(chosen.accuracy, 3), detail)
     yield Figure("Query time", f"{number(chosen.latency_us)} µs", f"p99 {number(chosen.p99_us)} µs, in C")
 
 
-def mean_bars(verdict: Verdict, runs: Measurements, safe: str) -> Iterator[Bars]:
+def mean_bars(verdict: Verdict, runs: Measurements) -> Iterator[Bars]:
     means = {
-        f"Always {safe}": verdict.safe_mean_cost or 0.0,
-        "The selector, guessing": verdict.mean_cost or 0.0,
-        "The best pick everywhere": verdict.best_mean_cost or 0.0,
+        f"{measure_name(runs).capitalize()} of the safe option": verdict.safe_mean_cost or 0.0,
+        "of the selector, guessing": verdict.mean_cost or 0.0,
+        "of the best pick everywhere": verdict.best_mean_cost or 0.0,
     }
     if min(means.values()) >= 0 and (longest := max(means.values())):
         spell = number if runs.has_costs else percent
@@ -89,6 +94,14 @@ def evidence(verdict: Verdict, runs: Measurements) -> Iterator[str]:
             f"In {verdict.unmeasured:,} of them one of the two was never run, and counts as twice as bad "
             "as the worst that was."
         )
+    if verdict.unmeasured and verdict.measured_saving is not None:
+        both = signed(number(verdict.measured_saving))
+        yield f"Where both were run the mean gain is {both}, against {signed(number(verdict.saving))} in all."
+    if runs.has_costs and 0 < (verdict.saving or 0) * verdict.environments < verdict.risk:
+        yield (
+            f"Mind that it uses {quoted(verdict.riskiest_option)}, which in one measured environment lost "
+            f"{number(verdict.risk)} against the safe option: one such pick would outweigh all these savings."
+        )
     if verdict.outcome == "harms":
         yield 'Fit with fallback="auto", which can fall back on the safe option, or measure more.'
 
@@ -99,7 +112,7 @@ def verdict_section(verdict: Verdict, runs: Measurements, facts: Facts) -> Secti
     section = Section("verdict", title, [Paragraph(summary(verdict, runs, safe))], tone)
     section.blocks.append(Figures(list(figures(verdict, facts, len(runs)))))
     if verdict.better or verdict.worse:
-        section.blocks.extend([*mean_bars(verdict, runs, safe), Paragraph(" ".join(evidence(verdict, runs)))])
+        section.blocks.extend([*mean_bars(verdict, runs), Paragraph(" ".join(evidence(verdict, runs)))])
     if verdict.environments and verdict.outcome != "nothing to gain":
         sample = f" on a sample of {verdict.environments:,}" * (verdict.environments < len(runs))
         method = (
@@ -107,5 +120,7 @@ def verdict_section(verdict: Verdict, runs: Measurements, facts: Facts) -> Secti
             "fallback, which flatters it a little, and they say nothing about readings beyond the "
             "measured range."
         )
+        if verdict.environments < FEW_ENVIRONMENTS and (verdict.better or verdict.worse):
+            method += " So few environments can hide a rare loss, and then the interval is too narrow."
         section.blocks.append(Paragraph(method, aside=True))
     return section

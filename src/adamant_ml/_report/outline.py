@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 from adamant_ml._measurements import Measurements
-from adamant_ml._report.anatomy import Layer
 from adamant_ml._report.blocks import (
     Bar,
     Bars,
@@ -18,11 +17,13 @@ from adamant_ml._report.blocks import (
     Table,
     Wins,
 )
+from adamant_ml._report.closing import model_section
 from adamant_ml._report.facts import SAFE, Candidate, Facts
 from adamant_ml._report.findings import Findings
 from adamant_ml._report.opening import measure_name, verdict_section
 from adamant_ml._report.ties import ASSUMED_NOISE
-from adamant_ml._report.verdict import CONFIDENCE, Environment
+from adamant_ml._report.uncertainty import CONFIDENCE
+from adamant_ml._report.verdict import Environment
 from adamant_ml._report.wording import ABSENT, counted, listing, number, percent, quoted, reading, size
 from adamant_ml._schema import option_text
 
@@ -34,7 +35,7 @@ TIES_SHOWN = 5
 
 def outline(found: Findings) -> list[Section]:
     runs, facts, verdict = found.measurements, found.facts, found.verdict
-    model = Section("model", "The model", list(model_blocks(found)))
+    model = model_section(found)
     if not (runs and facts and verdict):
         return [Section("verdict", "No verdict without measurements", list(unmeasured_blocks(found))), model]
     return [
@@ -95,8 +96,8 @@ def candidate_blocks(found: Findings, runs: Measurements, facts: Facts) -> Itera
         yield Paragraph(f"It refuses these options near environments where they collapsed: {guarded}.")
     if facts.cost_error is not None and runs.has_costs:
         yield Paragraph(
-            f"Where it guesses, expected_cost is within {percent(facts.cost_error)} of the measured cost "
-            f"half the time, and within {percent(facts.cost_error_p90)} nine times in ten."
+            f"Where it guesses, expected_cost misses the measured cost by up to {percent(facts.cost_error)} "
+            f"half the time, and by up to {percent(facts.cost_error_p90)} nine times in ten."
         )
     yield Paragraph(
         f'"{SAFE}" always gives the safe option. Gap closed is 0 for it and 1 for the best pick everywhere, '
@@ -134,6 +135,12 @@ def winner_blocks(found: Findings, runs: Measurements) -> Iterator[Block]:
     ]
     width = 3 if not runs.has_costs else 6 if any(each.failed_runs for each in found.standings) else 5
     yield Table(header[:width], "<>>>>>"[:width], [row[:width] for row in rows])
+    if runs.has_costs:
+        yield Paragraph(
+            "Worst regret is the furthest that an option was measured behind the best. In a mean, an option "
+            "that was not run counts as twice as bad as the worst that was.",
+            aside=True,
+        )
 
 
 def feature_blocks(found: Findings) -> Iterator[Block]:
@@ -212,59 +219,3 @@ def suggestion_blocks(found: Findings) -> Iterator[Block]:
         for each in found.measure_next
     ]
     yield Table(["Environment", "Run", "Why"], "<<<", rows)
-
-
-def layer_text(layer: Layer) -> str:
-    kind = layer.kind if layer.kind in ("dense", "weigh") else f"{layer.kind} kernel"
-    return f"{kind} {layer.inputs}x{layer.outputs}" + f" {layer.activation}" * (
-        layer.activation != "identity"
-    )
-
-
-def model_blocks(found: Findings) -> Iterator[Block]:
-    model, facts = found.model, found.facts
-    yield Paragraph(
-        f"It reads {counted(len(model.features), 'feature')} ({listing(model.features)}) and picks among "
-        f"{counted(len(model.options), 'option')} ({listing([option_text(each) for each in model.options])})."
-    )
-    rows: list[list[Cell]] = [
-        [
-            name.capitalize() if "index" in found.parts else "Imported model",
-            size(part.size_bytes),
-            ABSENT if part.operations is None else f"{part.operations:,}",
-            f"{part.precision}: {', '.join(map(layer_text, part.layers))}"
-            if part.precision
-            else counted(model.handle.known_count, "known environment"),
-        ]
-        for name, part in found.parts.items()
-    ]
-    if stripped := len(model.section("MEAS")) + len(model.section("REPT")):
-        rows.append(["Measurements and report", size(stripped), ABSENT, "left out of an export to C"])
-    rows.append(["Whole file", size(found.size_bytes), f"{found.operations:,}", "on the longer path"])
-    yield Table(["Part", "Size", "Operations", "What it is"], "<>><", rows)
-    if facts:
-        yield Paragraph(known_text(facts, model.handle.known_count))
-    note = "Operations are the multiply-adds of one query, which are the same for every input."
-    yield Paragraph(f"{note} {settings_text(facts)}" if facts else note, aside=True)
-
-
-def known_text(facts: Facts, known: int) -> str:
-    if facts.hidden_nodes is None:
-        return "The index alone answers known environments, each with its best option."
-    shape = counted(facts.hidden_nodes, "hidden node") if facts.hidden_nodes else "no hidden layer"
-    text = f"Every known environment gets its best option. A network with {shape} answers"
-    if not facts.pinned_rows:
-        return f"{text} them all, and the index pins none."
-    return (
-        f"{text} {known - facts.pinned_rows:,}, and the index pins the {facts.pinned_rows:,} that it gets "
-        "wrong or only narrowly right."
-    )
-
-
-def settings_text(facts: Facts) -> str:
-    names = "known", "fallback", "objective", "deadline_us", "tolerance", "seed"
-    settings = ", ".join(
-        f"{name}={value!r}" for name in names if (value := getattr(facts, name)) not in (None, {})
-    )
-    safe = "was named" if facts.safe_was_named else "is the one that does best on average"
-    return f"Fitted with {settings}. The safe option {safe}."

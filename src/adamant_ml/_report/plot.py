@@ -46,8 +46,8 @@ def draw_equal_scores(axes: "Axes", low: float, high: float) -> None:
     from matplotlib.ticker import LogLocator
 
     times = np.geomspace(low, high, 48)
-    levels = np.asarray(LogLocator(subs=(1, 3)).tick_values(3 * high, 100 * high))
-    for level in levels[(levels > 3 * high) & (levels < 90 * high)][-CURVES:]:
+    levels = np.asarray(LogLocator(subs=(1, 2, 5)).tick_values(high, 100 * high))
+    for level in levels[(levels > 7 * high) & (levels < 90 * high)][-CURVES:]:
         axes.plot(times, 101 - level / times, color=FAINT, linewidth=0.7, linestyle=(0, (1, 2)), zorder=1)
         axes.text(high, 101 - level / high, f" {number(level)}", color=OTHER, fontsize=8, va="center")
     axes.text(1, 1.03, "equal AccuLate", transform=axes.transAxes, color=OTHER, fontsize=8, ha="center")

@@ -69,7 +69,7 @@ class Report(Findings):
         """Every figure, in the types of JSON."""
         names = (
             "verdict fallback candidates cost_error winner_map standings importance near_ties measure_next "
-            "hidden_nodes pinned_rows parts size_bytes operations"
+            "hidden_nodes pinned_rows parts size_bytes exported_bytes stack_bytes operations"
         )
         figures = {name: getattr(self, name) for name in names.split()}
         figures |= {name: getattr(self.model, name) for name in ("features", "options", "safe_option")}

@@ -60,13 +60,14 @@ class Space:
                 column = np.sign(column - knots.sum())
             ranks[:] = np.nan_to_num(column, nan=-1)
 
-    def distances(self, row: int) -> Array:
+    def nearest(self, row: int, among: Array) -> Array:
+        """The `NEIGHBOURS` of those rows that are nearest to this one, in order."""
         total = np.zeros(len(self.environments), np.float32)
         for ranks, weight, kind in zip(self.ranks, self.weights.tolist(), self.kinds, strict=True):
-            total += np.float32(weight) * (
-                ranks != ranks[row] if kind == "category" else abs(ranks - ranks[row])
-            )
-        return total
+            total += weight * (ranks != ranks[row] if kind == "category" else abs(ranks - ranks[row]))
+        distances = total[among]
+        near = distances <= np.partition(distances, min(NEIGHBOURS, len(among)) - 1)[:NEIGHBOURS].max()
+        return among[near][np.argsort(distances[near], kind="stable")[:NEIGHBOURS]]
 
     def steps(self, row: int, towards: int) -> Iterator[Array]:
         """Environments on the way from one row to another: half way, then with one feature changed."""
@@ -92,12 +93,11 @@ def new_environments(
     order = np.lexsort((best - costs.mean(axis=1), -misses))
     for row in order[winners[order] != NO_WINNER][:ANCHORS]:
         rivals = np.flatnonzero(costs[:, winners[row]] > best)
-        nearest = (
-            rivals[np.argsort(space.distances(row)[rivals], kind="stable")[:NEIGHBOURS]]
-            if len(rivals)
-            else rivals
-        )
-        steps = ((rival, step) for rival in nearest for step in space.steps(row, rival))
+        if not len(rivals):
+            continue
+        if not misses[row]:  # it may lie deep in its winner's ground, so go to the edge of that
+            row = space.nearest(space.nearest(row, rivals)[0], np.flatnonzero(winners == winners[row]))[0]
+        steps = ((rival, step) for rival in space.nearest(row, rivals) for step in space.steps(row, rival))
         for rival, step in steps:
             if model.decide_coded(step[None]).sources[0] == Source.KNOWN:
                 continue

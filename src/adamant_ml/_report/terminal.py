@@ -1,10 +1,8 @@
 """Lay a report out for a terminal. Everything is a `Text`, so no name is ever read as markup."""
 
 from collections.abc import Iterator, Sequence
-from string import ascii_uppercase
 
 from rich import box
-from rich.cells import cell_len
 from rich.console import Console, Group, RenderableType
 from rich.table import Column
 from rich.table import Table as RichTable
@@ -15,6 +13,7 @@ from adamant_ml._report.wording import visible
 
 WIDTH, WIDEST = 100, 120
 BAR_WIDTH = 30
+MAP_LABEL_WIDTH, MAP_COUNT_WIDTH = 16, 7
 COLOURS = "blue", "yellow", "green", "magenta", "cyan", "red"
 TONES = {"good": "bold green", "mixed": "bold yellow", "bad": "bold red", "": "bold"}
 RULED = box.Box("    \n    \n -  \n    \n    \n    \n    \n    \n", ascii=True)
@@ -41,34 +40,21 @@ def table(header: Sequence[str], alignment: str, rows: Sequence[Sequence[Text]])
     return laid
 
 
-def letters(key: int) -> str:
-    return (letters(key // 26 - 1) if key >= 26 else "") + ascii_uppercase[key % 26]
-
-
 def grid(block: Grid, width: int) -> Iterator[RenderableType]:
-    """Options go by their names, or by letters where those would not fit."""
-    leaders = sorted(
-        {cell[0].option for _, row in block.rows for cell in row if cell}, key=lambda each: each.key
-    )
+    named = block.names_fit(width - MAP_LABEL_WIDTH - MAP_COUNT_WIDTH * len(block.columns))
 
-    def cells(named: bool) -> list[list[Text]]:
-        def shown(cell: Sequence[Wins]) -> Text:
-            option, wins = cell[0]
-            name = option.text if named else letters(option.key)
-            return text(f"{name} {wins}/{sum(each.environments for each in cell)}", colour(option))
+    def shown(cell: Sequence[Wins]) -> Text:
+        if not cell:
+            return text(".")
+        (option, wins), total = cell[0], sum(each.environments for each in cell)
+        return text(f"{option.text if named else option.letters} {wins}/{total}", colour(option))
 
-        return [
-            [text(label), *(shown(cell) if cell else text(".") for cell in row)] for label, row in block.rows
-        ]
-
-    needed = sum(max(cell.cell_len for cell in column) + 2 for column in zip(*cells(True), strict=True))
-    named = needed + cell_len(block.row_feature) <= width
-    yield text(
-        f"{block.column_feature} across" + f", {block.row_feature} down" * bool(block.row_feature), "bold"
-    )
-    yield table(["", *block.columns], "<" * (1 + len(block.columns)), cells(named))
+    down = f", {block.row_feature} down" * bool(block.row_feature)
+    yield text(f"{block.column_feature} across{down}", "bold")
+    rows = [[text(label), *map(shown, row)] for label, row in block.rows]
+    yield table(["", *block.columns], "<" * (1 + len(block.columns)), rows)
     if not named:
-        yield Text(", ").join(text(f"{letters(each.key)} = {each.text}", colour(each)) for each in leaders)
+        yield Text(", ").join(text(f"{each.letters}={each.text}", colour(each)) for each in block.leaders)
 
 
 def laid_out(block: Block, width: int) -> Iterator[RenderableType]:

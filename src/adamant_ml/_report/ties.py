@@ -7,7 +7,8 @@ import numpy as np
 
 from adamant_ml._measurements import Measurements
 from adamant_ml._model.parts import Array
-from adamant_ml._report.verdict import CONFIDENCE, Environment, user_sign
+from adamant_ml._report.uncertainty import noise_between
+from adamant_ml._report.verdict import Environment, user_sign
 from adamant_ml._report.winners import NO_WINNER
 from adamant_ml._schema import Option
 
@@ -54,19 +55,6 @@ class Margins(NamedTuple):
         return np.flatnonzero(self.margins <= self.noise)
 
 
-def welch_noise(errors: Array, counts: Array) -> Array:
-    """Half the interval of a difference of two means, by Welch's t. Both arrays are [2, pairs]."""
-    from scipy.special import stdtrit
-
-    spread = np.hypot(*errors)
-    with np.errstate(invalid="ignore"):
-        freedom = 1 / ((errors / spread) ** 4 / (counts - 1)).sum(axis=0)
-    # The quantile is slow and smooth, so it is taken once for each tenth of a degree of freedom.
-    distinct, places = np.unique(np.nan_to_num(freedom, nan=1).round(1), return_inverse=True)
-    noise: Array = spread * stdtrit(distinct, (1 + CONFIDENCE) / 2)[places]
-    return noise
-
-
 def find_margins(runs: Measurements, winners: Array) -> Margins:
     rivals = np.fmin(runs.costs, np.inf)  # an unmeasured cell is no rival
     rivals[np.arange(len(runs)), winners] = np.inf
@@ -74,11 +62,9 @@ def find_margins(runs: Measurements, winners: Array) -> Margins:
     rows = np.flatnonzero((winners != NO_WINNER) & np.isfinite(rivals[np.arange(len(runs)), runners_up]))
     pair = np.stack([winners[rows], runners_up[rows]])
     first, second = runs.costs[rows, pair]
-    errors, counts = runs.standard_errors[rows, pair], runs.counts[rows, pair]
-    repeated = (np.isfinite(errors) & (counts > 1)).all(axis=0)
-    noise = ASSUMED_NOISE * np.abs(first)
-    if repeated.any():
-        noise[repeated] = welch_noise(errors[:, repeated], counts[:, repeated])
+    noise = noise_between(runs, rows, pair)
+    repeated = ~np.isnan(noise)
+    noise[~repeated] = ASSUMED_NOISE * np.abs(first[~repeated])
     return Margins(rows, pair[0], pair[1], second - first, noise, repeated)
 
 

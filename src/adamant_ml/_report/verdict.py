@@ -8,14 +8,11 @@ import numpy as np
 from adamant_ml._measurements import Measurements
 from adamant_ml._model.parts import Array
 from adamant_ml._report.facts import SAFE, Facts
-from adamant_ml._schema import Category
+from adamant_ml._report.uncertainty import noise_between, saving_interval
+from adamant_ml._schema import Category, Option
 
-CONFIDENCE = 0.95
-RESAMPLES = 2000
-MOST_GROUPS = 1000
-"""More environments than this are resampled in random groups, which bounds the time."""
 FEWEST_DIFFERENCES = 6
-"""Five coin tosses all agree one time in sixteen, so fewer differences prove nothing at `CONFIDENCE`."""
+"""Five coin tosses all agree one time in sixteen, so fewer differences prove nothing at 95%."""
 
 Outcome = Literal["pays", "unclear", "harms", "safe", "nothing to gain", "untested"]
 Environment = dict[str, Category | None]
@@ -48,6 +45,8 @@ class Verdict:
     """The safe option's mean cost less the best's, over all measured environments."""
     known_gain: float | None
     """That as a share of the safe option's mean cost."""
+    known_clear: int | None
+    """Those where the best leads the safe option by more than noise; None unless all have repeats."""
     environments: int = 0
     """Those that were held out in turn. All the figures below are about them."""
     saving: float | None = None
@@ -64,11 +63,16 @@ class Verdict:
     worse: int = 0
     unmeasured: int = 0
     """Of the better and the worse, those where the pick or the safe option has no measured cost."""
+    measured_saving: float | None = None
+    """``saving`` over the environments where both have one."""
     largest_saving_share: float | None = None
     """The part of all savings that the one best environment gave."""
     worst_loss: float | None = None
     """The most that one pick cost over the safe option."""
     worst_environment: Environment | None = None
+    risk: float = 0.0
+    """The most that an option which it picks somewhere was measured to cost over the safe option anywhere."""
+    riskiest_option: Option = None
 
 
 def user_sign(runs: Measurements) -> float:
@@ -76,21 +80,14 @@ def user_sign(runs: Measurements) -> float:
     return -1.0 if runs.maximize else 1.0
 
 
-def resampled_means(columns: Array) -> Array:
-    """[RESAMPLES, columns]: the mean of each column, in draws of its rows with replacement."""
-    random = np.random.default_rng(0)
-    count = min(len(columns), MOST_GROUPS)
-    groups = random.permutation(len(columns)) % count
-    sums = np.stack([np.bincount(groups, column) for column in (*columns.T, None)], axis=1)
-    draws = random.integers(count, size=(RESAMPLES, count))
-    totals = np.stack([column[draws].sum(axis=1) for column in sums.T], axis=1)
-    means: Array = totals[:, :-1] / totals[:, -1:]
-    return means
-
-
-def interval(draws: Array) -> tuple[float, float]:
-    low, high = np.quantile(draws, [(1 - CONFIDENCE) / 2, (1 + CONFIDENCE) / 2]).tolist()
-    return low, high
+def outcome_of(facts: Facts, gainable: bool, savings: Array, interval: tuple[float, float]) -> Outcome:
+    if not gainable and not savings.any():
+        return "nothing to gain"
+    if facts.chosen == SAFE:
+        return "safe"
+    if np.count_nonzero(savings) < FEWEST_DIFFERENCES or interval[0] <= 0 <= interval[1]:
+        return "unclear"
+    return "pays" if interval[0] > 0 else "harms"
 
 
 def judge(runs: Measurements, facts: Facts) -> Verdict:
@@ -100,43 +97,44 @@ def judge(runs: Measurements, facts: Facts) -> Verdict:
     has_zero = bool(best.min() >= 0 or safe.max() <= 0) and bool(safe.any())
     known_saving = float((safe - best).mean())
     known_gain = known_saving / abs(float(safe.mean())) if has_zero else None
+    pair = np.stack([costs.argmin(axis=1), np.full(len(runs), facts.safe)])
+    noise = noise_between(runs, np.arange(len(runs)), pair)
+    known_clear = int((safe - best > noise).sum()) if runs.has_costs and np.isfinite(noise).all() else None
     if not len(held.rows):
-        return Verdict("untested" if known_saving else "nothing to gain", known_saving, known_gain)
+        return Verdict(
+            "untested" if known_saving else "nothing to gain", known_saving, known_gain, known_clear
+        )
 
-    savings = held.safe - held.picked
+    savings, sign = held.safe - held.picked, user_sign(runs)
     saving, better, worse = float(savings.mean()), int((savings > 0).sum()), int((savings < 0).sum())
-    drawn_savings, drawn_safe = resampled_means(np.stack([savings, held.safe], axis=1)).T
-    low, high = interval(drawn_savings)
-    outcome: Outcome = "unclear"
-    if not known_saving and not worse:
-        outcome = "nothing to gain"
-    elif facts.chosen == SAFE:
-        outcome = "safe"
-    elif better + worse >= FEWEST_DIFFERENCES and (low > 0 or high < 0):
-        outcome = "pays" if low > 0 else "harms"
-
-    has_gain, drawn = has_zero and bool(held.safe.any()), drawn_safe != 0
-    unmeasured = np.isnan(runs.costs[held.rows, held.picks] + runs.costs[held.rows, facts.safe])
-    chosen, sign = facts.candidate(facts.chosen), user_sign(runs)
+    unit = abs(float(held.safe.mean())) if has_zero else 0.0
+    low, high = saving_interval(savings, held.safe if unit else np.ones(len(savings)))
+    both_ran = ~np.isnan(runs.costs[held.rows, held.picks] + runs.costs[held.rows, facts.safe])
+    used = np.unique(held.picks)
+    risks = np.fmax.reduce(runs.costs[:, used] - safe[:, None], axis=0, initial=0)
     gap = float((held.safe - held.best).mean())
     return Verdict(
-        outcome,
+        outcome_of(facts, known_saving > 0, savings, (low, high)),
         known_saving,
         known_gain,
+        known_clear,
         environments=len(savings),
         saving=saving,
         saving_interval=(low, high),
-        gain=saving / abs(float(held.safe.mean())) if has_gain else None,
-        gain_interval=interval(drawn_savings[drawn] / abs(drawn_safe[drawn])) if has_gain else None,
+        gain=saving / unit if unit else None,
+        gain_interval=(low / unit, high / unit) if unit else None,
         gap_closed=saving / gap if gap else None,
-        accuracy=chosen.accuracy,
+        accuracy=facts.candidate(facts.chosen).accuracy,
         mean_cost=sign * float(held.picked.mean()),
         safe_mean_cost=sign * float(held.safe.mean()),
         best_mean_cost=sign * float(held.best.mean()),
         better=better,
         worse=worse,
-        unmeasured=int((unmeasured & (savings != 0)).sum()),
+        unmeasured=int((~both_ran & (savings != 0)).sum()),
+        measured_saving=float(savings[both_ran].mean()) if both_ran.any() else None,
         largest_saving_share=float(savings.max() / savings[savings > 0].sum()) if better else None,
         worst_loss=-float(savings.min()) if worse else None,
         worst_environment=runs.environment(held.rows[savings.argmin()]) if worse else None,
+        risk=float(risks.max()),
+        riskiest_option=runs.options[used[risks.argmax()]],
     )

@@ -1,7 +1,6 @@
 """``adamant-ml report``."""
 
 import json
-import os
 from pathlib import Path
 
 import click
@@ -29,8 +28,8 @@ def command(model: str, out: str | None, as_text: bool, as_json: bool) -> None:
     if out == "-" and (as_text or as_json):
         raise click.ClickException("standard output takes only one of --out -, --text and --json")
     target = out or (None if as_text or as_json else f"{model}.html")
-    if target and os.path.realpath(target) == os.path.realpath(model):
-        raise InputError(f"{target}: the page would replace its own model; give another --out")
+    if out and Path(out).is_file() and Path(out).resolve().suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"{out}: it is not a page, and would be lost; give another --out")
     report, title = Selector.load(model).report, Path(model).name
     if target == "-":
         click.echo(report.to_html(title).encode())
