@@ -1,0 +1,189 @@
+"""A monitor or an ensemble for each key of a DataFrame. A stream keeps them in its checkpoint."""
+
+import copy
+import pickle
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pyspark.sql import Column, DataFrame, functions, types
+
+from adamant_ml._drift import DriftEnsemble, DriftMonitor, Level
+from adamant_ml._errors import InputError
+from adamant_ml.spark._checkpoint import dumps
+
+Step = Callable[[Any, pd.DataFrame], dict[str, Any]]
+"""Gives one key's rows to its monitor or ensemble, and returns the new columns."""
+
+LABELLED = "_adamant_labelled"
+FEATURE_TYPES = (types.NumericType, types.StringType, types.BooleanType, types.BinaryType)
+
+
+def monitor_by_key(
+    frame: DataFrame,
+    key: str | Sequence[str],
+    order: str,
+    error: str = "error",
+    *,
+    costs: tuple[str, str] | None = None,
+    monitor: DriftMonitor | None = None,
+) -> DataFrame:
+    """Watch each key's outcomes.
+
+    The result has the key, ``order``, ``level`` and ``drift_start`` for each row.
+
+    Args:
+        frame: A streaming or static DataFrame.
+        order: The column by which a key's rows are put in order, within each micro-batch.
+        error: The column of outcomes, in which true or 1 is a mistake.
+        costs: The columns of observed and expected costs, to watch in place of outcomes.
+        monitor: What each key starts from; by default ``DriftMonitor()``.
+    """
+    start, keys = _start(monitor, DriftMonitor), _keys(frame, key, order)
+    if costs is not None and (isinstance(costs, str) or len(costs) != 2):
+        raise InputError(f"costs must name two columns, observed and expected, not {costs!r}")
+    watched = list(costs or [error])
+    _require(frame, watched, (types.NumericType, types.BooleanType), "numbers or booleans")
+    inputs = [_column(name).cast("double").alias(f"_adamant_{at}") for at, name in enumerate(watched)]
+    results = [
+        types.StructField("level", types.ByteType()),
+        types.StructField("drift_start", types.LongType()),
+    ]
+    return _apply(frame, keys, order, inputs, results, start, _watch if costs is None else _watch_costs)
+
+
+def _watch(monitor: DriftMonitor, rows: pd.DataFrame) -> dict[str, Any]:
+    errors, starts = rows["_adamant_0"].to_numpy(), np.full(len(rows), None)
+    # A drift's start can be read only until the next, so a copy goes ahead to find where to stop.
+    levels = copy.copy(monitor).update_many(errors)
+    for begin, end in pairwise([0, *np.flatnonzero(levels == Level.DRIFT) + 1, len(rows)]):
+        monitor.update_many(errors[begin:end])
+        if monitor.level is Level.DRIFT:
+            starts[end - 1] = monitor.drift_start
+    return {"level": levels.astype(np.int8), "drift_start": starts}
+
+
+def _watch_costs(monitor: DriftMonitor, rows: pd.DataFrame) -> dict[str, Any]:
+    levels, starts = np.empty(len(rows), np.int8), np.full(len(rows), None)
+    for at, costs in enumerate(zip(rows["_adamant_0"].tolist(), rows["_adamant_1"].tolist(), strict=True)):
+        levels[at] = level = monitor.update_cost(*costs)
+        if level is Level.DRIFT:
+            starts[at] = monitor.drift_start
+    return {"level": levels, "drift_start": starts}
+
+
+def ensemble_by_key(
+    frame: DataFrame,
+    key: str | Sequence[str],
+    order: str,
+    label: str = "label",
+    *,
+    features: Sequence[str] | None = None,
+    ensemble: DriftEnsemble | None = None,
+) -> DataFrame:
+    """Predict each row with its key's ensemble, then learn its label unless that is null.
+
+    The result has the key, ``order``, the label and ``prediction`` for each row.
+
+    Args:
+        frame: A streaming or static DataFrame.
+        order: The column by which a key's rows are put in order, within each micro-batch.
+        features: By default all other columns.
+        ensemble: What each key starts from; by default ``DriftEnsemble()``.
+    """
+    start, keys = _start(ensemble, DriftEnsemble), _keys(frame, key, order)
+    if features is None:
+        features = [name for name in frame.columns if name not in (*keys, order, label)]
+    features = [features] if isinstance(features, str) else list(features)
+    if label in (*keys, order, *features):
+        raise InputError(f"the label, {label!r}, cannot also be a feature, a key or the order")
+    _require(frame, [*features, label], FEATURE_TYPES, "numbers, booleans or text")
+    kind, labels = frame.schema[label].dataType, _column(label)
+    if isinstance(kind, types.IntegralType | types.BooleanType):  # with nulls, pandas would make them floats
+        labels = functions.coalesce(labels, functions.lit(0).cast(kind))
+    inputs = [_column(name) for name in features if name not in (*keys, order)]
+    inputs += [labels.alias(label), _column(label).isNotNull().alias(LABELLED)]
+    results = [types.StructField(label, kind), types.StructField("prediction", kind)]
+    return _apply(frame, keys, order, inputs, results, start, partial(_predict_and_learn, features, label))
+
+
+def _predict_and_learn(
+    features: list[str], label: str, ensemble: DriftEnsemble, rows: pd.DataFrame
+) -> dict[str, Any]:
+    labelled = (rows[LABELLED] & rows[label].notna()).to_numpy(bool)
+    columns, labels = {name: rows[name].to_numpy() for name in features}, rows[label].to_numpy()
+    predictions = np.empty(len(rows), object)
+    for begin, end in pairwise([0, *np.flatnonzero(np.diff(labelled)) + 1, len(rows)]):
+        X = {name: column[begin:end] for name, column in columns.items()}
+        predictions[begin:end] = (
+            ensemble.replay(X, labels[begin:end]) if labelled[begin] else ensemble.predict(X)
+        )
+    return {label: np.where(labelled, labels.astype(object), None), "prediction": predictions}
+
+
+def _start(given: object, kind: type) -> bytes:
+    if given is not None and not isinstance(given, kind):
+        raise InputError(f"each key must start from a {kind.__name__}, not {given!r}")
+    return dumps(kind() if given is None else given)
+
+
+def _keys(frame: DataFrame, key: str | Sequence[str], order: str) -> list[str]:
+    if not isinstance(frame, DataFrame):
+        raise InputError(
+            f"frame must be a Spark DataFrame, not a {type(frame).__module__}.{type(frame).__name__}"
+        )
+    keys = [key] if isinstance(key, str) else list(key)
+    _require(frame, [*keys, order], (types.AtomicType,), "single values")
+    return keys
+
+
+def _require(frame: DataFrame, names: Iterable[str], kinds: tuple[type, ...], wanted: str) -> None:
+    for name in names:
+        if name not in frame.columns:
+            raise InputError(f"there is no column {name!r}; the columns are {', '.join(frame.columns)}")
+        if not isinstance(kind := frame.schema[name].dataType, kinds):
+            raise InputError(f"column {name!r} must hold {wanted}, not {kind.simpleString()}")
+
+
+def _column(name: str) -> Column:
+    """Quoted, as Spark would read a dot as a field of a struct."""
+    return functions.col("`" + name.replace("`", "``") + "`")
+
+
+def _apply(
+    frame: DataFrame,
+    keys: list[str],
+    order: str,
+    inputs: list[Column],
+    results: list[types.StructField],
+    start: bytes,
+    step: Step,
+) -> DataFrame:
+    kept = [*keys, order]
+    schema = types.StructType(
+        [*(types.StructField(name, frame.schema[name].dataType) for name in kept), *results]
+    )
+    if twice := [name for name in schema.names if schema.names.count(name) > 1]:
+        raise InputError(f"the result would have two columns named {twice[0]!r}; rename that column")
+    groups = frame.select(*map(_column, kept), *inputs).groupBy(*map(_column, keys))
+
+    def advance(state: bytes, rows: pd.DataFrame) -> tuple[Any, pd.DataFrame]:
+        model, rows = pickle.loads(state), rows.sort_values(order, kind="stable", ignore_index=True)
+        try:
+            if rows[order].isna().any():
+                raise InputError(f"column {order!r} is null")
+            return model, pd.DataFrame({name: rows[name] for name in kept} | step(model, rows))
+        except InputError as error:
+            raise InputError(f"key {rows[keys].iloc[0].to_dict()}: {error}") from None
+
+    def on_micro_batch(key: Any, pieces: Iterable[pd.DataFrame], state: Any) -> Iterator[pd.DataFrame]:
+        model, result = advance(state.get[0] if state.exists else start, pd.concat(list(pieces)))
+        state.update((dumps(model),))
+        yield result
+
+    if frame.isStreaming:
+        return groups.applyInPandasWithState(on_micro_batch, schema, "state binary", "append", "NoTimeout")
+    return groups.applyInPandas(lambda rows: advance(start, rows)[1], schema)
