@@ -47,14 +47,14 @@ def assert_known_recall(selector: Selector, runs: Measurements | None = None) ->
     ``runs`` are the selector's own by default. Pass the table on file to catch a model that is behind it.
     """
     __tracebackhide__ = True
-    runs = _recoded(selector, _own_runs(selector) if runs is None else runs)
-    picks, sources = _decide(selector, runs.environments)
-    wrong = ~(runs.costs[np.arange(len(runs)), picks] <= np.nanmin(runs.costs, axis=1))
-    if len(faults := np.flatnonzero(wrong | (sources != Source.KNOWN))):
+    result = selector.evaluate(_own_runs(selector) if runs is None else runs)
+    runs = result.measurements
+    sources = selector.decide_coded(runs.environments).sources
+    if len(faults := np.flatnonzero((result.regrets > 0) | (sources != Source.KNOWN))):
         _fail(
             f"{len(faults):,} of {len(runs):,} measured environments are not recalled",
             faults,
-            lambda row: f"{_choice(runs, row, picks[row])} ({Source(sources[row]).name})",
+            lambda row: f"{_choice(runs, row, result.picks[row])} ({Source(sources[row]).name})",
         )
 
 
@@ -68,8 +68,7 @@ def assert_quality(
 ) -> None:
     """On fresh measurements, the figures of `Selector.evaluate` are within the limits. None sets no limit.
 
-    By default the selector must do no worse than its safe option. A figure that the measurements cannot
-    give, such as accuracy where all options tie, passes.
+    By default the selector must do no worse than its safe option.
     """
     __tracebackhide__ = True
     if min_accuracy is not None and not 0 <= min_accuracy <= 1:
@@ -83,11 +82,8 @@ def assert_quality(
     if max_regret is not None and result.worst_regret > max_regret:
         misses.append(f"the worst regret is {result.worst_regret:.4g}, above {max_regret:g}")
     if misses:
-        runs = _recoded(selector, runs)
-        picks = selector.select_coded(runs.environments)
-        regrets = runs.filled_costs[np.arange(len(runs)), picks] - runs.filled_costs.min(axis=1)
-        worst = np.argsort(-regrets, kind="stable")[: np.count_nonzero(regrets)]
-        _fail("; ".join(misses), worst, lambda row: _choice(runs, row, picks[row]))
+        worst = np.argsort(-result.regrets, kind="stable")[: np.count_nonzero(result.regrets)]
+        _fail("; ".join(misses), worst, lambda row: _choice(result.measurements, row, result.picks[row]))
 
 
 def assert_agreement(
@@ -105,16 +101,15 @@ def assert_agreement(
     __tracebackhide__ = True
     if not 0 <= min_share <= 1:
         raise InputError(f"min_share is a share from 0 to 1, not {min_share!r}")
-    rows = _as_dicts(selector, environments)
-    if environments is None and isinstance(other, Selector) and set(other.features) == set(selector.features):
-        rows += [row for row in _as_dicts(other, None) if _can_answer(selector, row)]
-        rows = list({tuple(map(row.get, selector.features)): row for row in rows}.values())
-    ours = selector.select_many(rows).tolist()
-    if not isinstance(other, Selector):
-        theirs = [other(row) for row in rows]
+    if environments is None and isinstance(other, Selector):
+        rows = _shared_environments(selector, other)
     else:
-        by_name = other.has_named_features and selector.has_named_features
-        theirs = other.select_many(rows if by_name else [list(row.values()) for row in rows]).tolist()
+        rows = _as_dicts(selector, environments)
+    ours = selector.select_many(rows).tolist()
+    if isinstance(other, Selector):
+        theirs = other.select_many([_as_taken_by(other, selector, row) for row in rows]).tolist()
+    else:
+        theirs = list(map(other, rows))
     faults = np.flatnonzero([first != second for first, second in zip(ours, theirs, strict=True)])
     if (len(rows) - len(faults)) / len(rows) < min_share:
         _fail(
@@ -135,7 +130,7 @@ def assert_deadline(selector: Selector, deadline_us: float, environments: Any = 
         raise InputError(f"deadline_us must be above 0, not {deadline_us!r}")
     rows = _as_dicts(selector, environments)
     coded = code_rows(selector, rows)
-    known = _decide(selector, coded)[1] == Source.KNOWN
+    known = selector.decide_coded(coded).sources == Source.KNOWN
     for path, members in (("known", np.flatnonzero(known)), ("unknown", np.flatnonzero(~known))):
         if not len(members):
             continue
@@ -204,21 +199,6 @@ def _own_runs(selector: Selector) -> Measurements:
     return selector.measurements
 
 
-def _recoded(selector: Selector, runs: Measurements) -> Measurements:
-    if not isinstance(runs, Measurements):
-        raise InputError(f"runs must be Measurements, not {type(runs).__name__}")
-    schema = selector.schema
-    if not selector.has_named_features and len(runs.features) == len(schema.features):
-        named = zip(schema.features, runs.features, strict=True)
-        schema = schema._replace(features=tuple(feature._replace(name=name) for feature, name in named))
-    return runs.recoded(schema)
-
-
-def _decide(selector: Selector, coded: NDArray[np.float64]) -> tuple[NDArray[Any], NDArray[Any]]:
-    decisions = selector.decide_coded(coded)
-    return decisions.options, decisions.sources
-
-
 def _measured_readings(selector: Selector) -> list[NDArray[np.float64]]:
     """The distinct coded readings of each feature, in order."""
     if selector.measurements is not None:
@@ -231,10 +211,9 @@ def _as_dicts(selector: Selector, environments: Any) -> list[Environment]:
     if environments is None:
         coded = _sample(selector)
     elif isinstance(environments, Measurements):
-        runs = _recoded(selector, environments)
-        return [
-            dict(zip(selector.features, runs.environment(r).values(), strict=True)) for r in range(len(runs))
-        ]
+        runs = selector.evaluate(environments).measurements
+        readings = (runs.environment(row).values() for row in range(len(runs)))
+        return [dict(zip(selector.features, row, strict=True)) for row in readings]
     else:
         coded = code_rows(selector, environments)
     if not len(coded):
@@ -268,10 +247,28 @@ def _sample(selector: Selector) -> NDArray[np.float64]:
     return between if runs is None else np.concatenate([runs.environments, between])
 
 
-def _can_answer(selector: Selector, row: Environment) -> bool:
-    return all(
-        feature.may_be_missing or row[feature.name] is not None for feature in selector.schema.features
-    )
+def _as_taken_by(taker: Selector, giver: Selector, row: Environment) -> Environment:
+    """Features go by position where either selector was imported without their names."""
+    if (taker.has_named_features and giver.has_named_features) or len(row) != len(taker.features):
+        return row
+    return dict(zip(taker.features, row.values(), strict=True))
+
+
+def _shared_environments(first: Selector, second: Selector) -> list[Environment]:
+    """The default environments of each selector that has measurements, less those that the other refuses."""
+    rows = _as_dicts(first, None) if first.measurements or not second.measurements else []
+    if second.measurements:
+        rows += [_as_taken_by(first, second, row) for row in _as_dicts(second, None)]
+
+    def suits(selector: Selector, row: Environment) -> bool:
+        return all(
+            f.name in row and (f.may_be_missing or row[f.name] is not None) for f in selector.schema.features
+        )
+
+    rows = [row for row in rows if suits(first, row) and suits(second, _as_taken_by(second, first, row))]
+    if not rows:
+        raise InputError(f"no environment suits both {list(first.features)} and {list(second.features)}")
+    return list({frozenset(row.items()): row for row in rows}.values())
 
 
 def _choice(runs: Measurements, row: int, pick: int) -> str:

@@ -221,3 +221,13 @@ def test_what_is_written_reads_back_and_runs_nothing(tmp_path):
         assert am.Measurements.read_csv(path) == measurements
     with path.open(encoding="utf-8-sig", newline="") as file:
         assert not [row for row in csv.reader(file) if row[0][0] in "=+-@" or row[2][0] in "=+-@"]
+
+
+@pytest.mark.parametrize("name", ["Genève", "Tromsø", "España", "Malmö", "5 µs"])
+def test_a_code_page_is_never_guessed_wrong(read, name):
+    content = f"host,option\n{name},udp\n".encode("cp1252")
+    try:
+        found = read(content, cost=None).environment(0)["host"]
+    except am.AdamantError as error:
+        found = str(error)
+    assert found == name or "name its encoding" in found

@@ -25,6 +25,7 @@ MAX_FILE_BYTES = 2 * 1024**3
 MAX_COLUMNS = 16_384
 PART_BYTES = 1 << 26
 MOST_SUMMARY_ROWS = 20
+SURE_ENCODING = 0.05
 OTHER_FORMATS = {
     b"PK\x03\x04": "a workbook or a zip archive",
     b"\xd0\xcf\x11\xe0": "a workbook",
@@ -127,11 +128,17 @@ def _as_utf8(content: bytes, encoding: str | None) -> bytes:
             return content
         import chardet
 
-        encoding = chardet.detect(
-            content, encoding_era=chardet.EncodingEra.MODERN_WEB, max_bytes=len(content), prefer_superset=True
-        )["encoding"]
-        if encoding is None:
+        era = chardet.EncodingEra.MODERN_WEB
+        guess = chardet.detect(content, encoding_era=era, max_bytes=len(content), prefer_superset=True)
+        if (encoding := guess["encoding"]) is None:
             raise InputError("it is not text; save the table as CSV or Parquet, or name its encoding")
+        # A few accents do not tell one code page from another, which matters only if they read differently.
+        if guess["confidence"] < SURE_ENCODING and (
+            content.decode(encoding, "replace") != content.decode("cp1252", "replace")
+        ):
+            raise InputError(
+                f"it could be in {encoding} or Windows-1252; name its encoding, or save it as UTF-8"
+            )
     try:
         return content.decode(encoding).encode().removeprefix(codecs.BOM_UTF8)
     except (UnicodeError, LookupError) as error:

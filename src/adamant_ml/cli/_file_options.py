@@ -1,8 +1,11 @@
-"""The options of every command that reads a table from a file."""
+"""What the commands that read and write files share."""
 
+import os
 from collections.abc import Callable
 
 import click
+
+from adamant_ml._errors import InputError
 
 
 def file_options(function: Callable[..., None]) -> Callable[..., None]:
@@ -20,3 +23,8 @@ def file_options(function: Callable[..., None]) -> Callable[..., None]:
     for option in reversed(options):
         function = option(function)
     return function
+
+
+def keep_apart(out: str | None, *inputs: str) -> None:
+    if out is not None and os.path.realpath(out) in map(os.path.realpath, inputs):
+        raise InputError(f"{out}: the output would replace its own input; give another --out")

@@ -48,7 +48,7 @@ def answer_file(
         "expected_cost": costs,
     }
     content = (_to_json if as_json else to_csv)(beside(shown, answers))
-    if out is None:
+    if out is None or out == "-":
         sys.stdout.buffer.write(content)
     else:
         write_atomically(out, content)

@@ -1,27 +1,34 @@
 """``adamant-ml fit``."""
 
 import json
-import os
 import shlex
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from adamant_ml._errors import InputError
-from adamant_ml._schema import option_text
-from adamant_ml.cli._file_options import file_options
+from adamant_ml.cli._file_options import file_options, keep_apart
 from adamant_ml.cli._typed import assignments, choose, listed
 
 if TYPE_CHECKING:
     from adamant_ml import Measurements, Selector
 
 FALLBACKS = ("auto", "ann", "svm-linear", "svm-poly", "svm-rbf", "ls-svm")
-TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".parquet", ".gz", ".bz2", ".xz")
+TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".parquet", ".gz", ".bz2", ".xz", ".zst")
 COLUMNS: dict[str, Any] = {"multiple": True, "metavar": "COLUMN,..."}
+SUMMARY = """\
+Read {runs:,} runs ({failed_runs:,} failed) of {options:,} options in {environments:,} environments.
+Features: {features}
+Fallback: {fallback}
+
+{verdict}
+
+Saved {model}. For the whole report: adamant-ml report {quoted}"""
 
 
 @click.command()
@@ -108,7 +115,7 @@ def command(
         )
     selector.save(target)
     summary = _summary(selector, runs, target)
-    click.echo(json.dumps(summary) if as_json else _in_words(summary))
+    click.echo(json.dumps(summary) if as_json else _in_words(summary, selector.report.to_text("verdict")))
 
 
 def _target(table: str, out: str | None) -> Path:
@@ -121,8 +128,7 @@ def _target(table: str, out: str | None) -> Path:
             path = path.with_suffix("")
         out = f"{path}.adamant"
     target = Path(out)
-    if os.path.realpath(target) == os.path.realpath(table):
-        raise InputError(f"{out}: the model would replace its own measurements; give another --out")
+    keep_apart(out, table)
     if target.is_dir():
         raise InputError(f"{out}: it is a folder; --out names the model file")
     if not target.parent.is_dir():
@@ -190,10 +196,7 @@ def _progress_bar() -> Iterator[Callable[[str, float], None] | None]:
 
 
 def _summary(selector: "Selector", runs: "Measurements", target: Path) -> dict[str, Any]:
-    from adamant_ml._report.facts import Facts
-
-    facts = Facts.from_bytes(selector.section("REPT"))
-    chosen = facts.candidate(facts.chosen)
+    report = selector.report
     return {
         "model": str(target),
         "bytes": len(selector.content),
@@ -203,24 +206,13 @@ def _summary(selector: "Selector", runs: "Measurements", target: Path) -> dict[s
         "runs": int(runs.counts.sum() if runs.has_costs else runs.counts[:, 0].sum()),
         "failed_runs": int(runs.failures.sum()),
         "safe_option": selector.safe_option,
-        "hidden_nodes": facts.hidden_nodes,
-        "pinned_rows": facts.pinned_rows,
-        "fallback": facts.chosen,
-        "reason": facts.reason,
-        "accuracy": chosen.accuracy,
-        "gap_closed": chosen.gap_closed,
-        "p99_us": chosen.p99_us,
+        "hidden_nodes": report.hidden_nodes,
+        "pinned_rows": report.pinned_rows,
+        "fallback": report.fallback,
+        "verdict": report.verdict and asdict(report.verdict),
     }
 
 
-def _in_words(summary: dict[str, Any]) -> str:
-    safe, model = option_text(summary["safe_option"]), summary["model"]
-    return "\n".join(
-        [
-            "Read {runs:,} runs ({failed_runs:,} failed) in {environments:,} environments.".format(**summary),
-            f"Features: {', '.join(summary['features'])}",
-            f"Options: {len(summary['options']):,}, of which the safe one is {safe}",
-            "Fallback: {fallback}. {reason}".format(**summary),
-            f"Saved {model}. To see whether adapting pays: adamant-ml report {shlex.quote(model)}",
-        ]
-    )
+def _in_words(summary: dict[str, Any], verdict: str) -> str:
+    shown = {"features": ", ".join(summary["features"]), "options": len(summary["options"])}
+    return SUMMARY.format_map(summary | shown | {"verdict": verdict, "quoted": shlex.quote(summary["model"])})

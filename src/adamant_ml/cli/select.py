@@ -10,7 +10,7 @@ from adamant_ml._errors import InputError
 from adamant_ml._model import Source
 from adamant_ml._schema import Feature, Option, option_text
 from adamant_ml._selector import Selector
-from adamant_ml.cli._file_options import file_options
+from adamant_ml.cli._file_options import file_options, keep_apart
 from adamant_ml.cli._typed import assignments, choose, find, json_number, listed
 
 
@@ -45,6 +45,7 @@ def command(
     if file is not None:
         from adamant_ml.cli._select_file import answer_file
 
+        keep_apart(None if out == "-" else out, model, file)
         source: str | IO[bytes] = sys.stdin.buffer if file == "-" else file
         answer_file(selector, source, environment, options, dialect, as_json, out)
     elif out is not None:
@@ -62,15 +63,16 @@ def _environment(selector: Selector, readings: tuple[str, ...]) -> dict[str, Any
     else:
         given = assignments(readings, "a reading")
         texts = {choose(name, selector.features, "feature"): text for name, text in given.items()}
+        if len(texts) < len(given):
+            raise InputError(f"a feature is given twice in {' '.join(readings)!r}")
     features = (feature for feature in selector.schema.features if feature.name in texts)
     return {feature.name: _reading(feature, texts[feature.name]) for feature in features}
 
 
 def _reading(feature: Feature, text: str) -> object:
     if feature.kind == "category":
-        return (
-            text or None if (place := find(text, feature.categories)) is None else feature.categories[place]
-        )
+        place = find(text, feature.categories)
+        return (text or None) if place is None else feature.categories[place]
     try:
         number = float(text)
         return None if number != number else number
