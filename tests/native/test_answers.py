@@ -7,7 +7,7 @@ import pytest
 
 from adamant_ml._core import ffi, lib
 from tests.native.models import cases, fitted, largest_case, write_cases
-from tests.native.toolchain import PROGRAMS, attempt, run
+from tests.native.toolchain import CLANG, GCC, PROGRAMS, attempt, run
 
 slow = pytest.mark.slow
 CORTEX_M4 = (
@@ -59,10 +59,10 @@ def test_the_cases_take_every_path():
 @pytest.mark.parametrize(
     "command",
     [
-        ("gcc", "-O2", "-std=c11"),
+        GCC,
         pytest.param(("gcc", "-O0"), marks=slow),
         pytest.param(("gcc", "-O3", "-march=native"), marks=slow),
-        pytest.param(("clang", "-O2", "-std=c11"), marks=slow),
+        pytest.param(CLANG, marks=slow),
         pytest.param(("clang", "-O3", "-march=native"), marks=slow),
     ],
     ids=" ".join,
@@ -84,7 +84,7 @@ def test_arm_under_qemu(build, compiler, emulator, tmp_path):
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="needs an x86-64 compiler")
 @pytest.mark.parametrize("processor", ["core2duo", "Haswell"])
 def test_a_plain_build_runs_on_older_x86_processors(build, processor, tmp_path):
-    program = build("gcc", "-O2", "-std=c11").program("answer.c")
+    program = build(*GCC).program("answer.c")
     assert_same_answers(tmp_path, "qemu-x86_64", "-cpu", processor, program, tried=cases(40)[:8])
 
 
@@ -100,7 +100,7 @@ def test_inexact_floating_point_is_refused(compiler, flag, tmp_path):
 
 def test_a_program_may_use_fast_math_around_the_core(build, tmp_path):
     """Its start-up code makes the processor take denormal numbers for zero."""
-    exact = build("gcc", "-O2", "-std=c11")
+    exact = build(*GCC)
     program = tmp_path / "answer"
     run(
         "gcc",

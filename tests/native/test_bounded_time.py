@@ -9,11 +9,9 @@ import pytest
 
 from adamant_ml._core import lib
 from tests.native.models import cases, write_cases
-from tests.native.toolchain import run
+from tests.native.toolchain import CLANG, GCC, run
 
 slow = pytest.mark.slow
-GCC = ("gcc", "-O2", "-std=c11")
-CLANG = ("clang", "-O2", "-std=c11")
 on_x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="needs an x86-64 processor")
 
 

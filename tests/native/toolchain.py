@@ -8,14 +8,16 @@ import pytest
 
 ROOT = Path(__file__).parents[2]
 PROGRAMS = Path(__file__).parent / "programs"
+GCC = ("gcc", "-O2", "-std=c11")
+CLANG = ("clang", "-O2", "-std=c11")
 WARNINGS = ["-Wall", "-Wextra", "-Wpedantic", "-Wshadow", "-Wconversion", "-Werror"]
 
 
-def attempt(tool, *arguments, **settings):
+def attempt(tool, *arguments, timeout=900, **settings):
     if not shutil.which(tool):
         pytest.skip(f"needs {tool}")
     return subprocess.run(
-        [tool, *map(str, arguments)], capture_output=True, text=True, timeout=900, **settings
+        [tool, *map(str, arguments)], capture_output=True, text=True, timeout=timeout, **settings
     )
 
 

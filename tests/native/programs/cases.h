@@ -13,7 +13,7 @@
 
 struct test_case {
     adamant_model model;
-    size_t count;
+    size_t size, count;
     void *bytes;
     double *rows;
     uint64_t mask[ADAMANT_MASK_WORDS];
@@ -34,6 +34,7 @@ static inline int next_case(FILE *file, struct test_case *next) {
     CHECK(fread(next->mask, sizeof next->mask, 1, file) == 1);
     next->bytes = read_block(file, (size_t)sizes[0]);
     CHECK(adamant_open(&next->model, next->bytes, (size_t)sizes[0], 0) == ADAMANT_OK);
+    next->size = (size_t)sizes[0];
     next->count = (size_t)sizes[1];
     next->rows = read_block(file, next->count * next->model.feature_count * sizeof(double));
     return 1;
