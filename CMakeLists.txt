@@ -6,4 +6,6 @@ file(GLOB ADAMANT_SOURCES CONFIGURE_DEPENDS native/src/*.c)
 
 if(SKBUILD)
   include(native/python/module.cmake)
+else()
+  include(native/install/library.cmake)
 endif()
