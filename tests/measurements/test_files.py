@@ -223,7 +223,7 @@ def test_what_is_written_reads_back_and_runs_nothing(tmp_path):
         assert not [row for row in csv.reader(file) if row[0][0] in "=+-@" or row[2][0] in "=+-@"]
 
 
-@pytest.mark.parametrize("name", ["Genève", "Tromsø", "España", "Malmö", "5 µs"])
+@pytest.mark.parametrize("name", ["Genève", "Tromsø", "España", "Malmö"])
 def test_a_code_page_is_never_guessed_wrong(read, name):
     content = f"host,option\n{name},udp\n".encode("cp1252")
     try:

@@ -17,9 +17,9 @@ from adamant_ml._errors import InputError
 from adamant_ml._files import PathLike, read_bytes
 from adamant_ml._measurements.frames import as_table
 from adamant_ml._measurements.heading import find_heading
-from adamant_ml._measurements.spelling import MARKS, is_number
 from adamant_ml._measurements.splitting import SUMMARY, split
 from adamant_ml._measurements.table import UNNAMED, Column, Labels, Table, plain_name
+from adamant_ml._spelling import MARKS, is_number
 
 MAX_FILE_BYTES = 2 * 1024**3
 MAX_COLUMNS = 16_384

@@ -9,8 +9,8 @@ from itertools import chain, islice
 from typing import TYPE_CHECKING, NamedTuple
 
 from adamant_ml._errors import InputError
-from adamant_ml._measurements.spelling import decimal_marks, is_number, read_word, tidy, visible
 from adamant_ml._measurements.table import plain_name
+from adamant_ml._spelling import decimal_marks, is_number, read_word, tidy, visible
 
 if TYPE_CHECKING:
     from _csv import Reader

@@ -17,7 +17,6 @@ import numpy as np
 from adamant_ml._errors import InputError
 from adamant_ml._measurements.grouping import Floats
 from adamant_ml._measurements.heading import Heading, split_lines
-from adamant_ml._measurements.spelling import FAILURE_WORDS, MISSING_WORDS, is_number, read_word, tidy
 from adamant_ml._measurements.table import (
     LARGEST_EXACT_INTEGER,
     Column,
@@ -26,6 +25,7 @@ from adamant_ml._measurements.table import (
     arrow_labels,
     to_labels,
 )
+from adamant_ml._spelling import FAILURE_WORDS, MISSING_WORDS, is_number, read_word, tidy
 
 LONG_FILE_BYTES = 16_000
 TO_POINTS = {",": bytes.maketrans(b",.", b".,"), None: bytes.maketrans(b".", b",")}

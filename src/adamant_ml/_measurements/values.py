@@ -10,9 +10,9 @@ from typing import cast
 import numpy as np
 
 from adamant_ml._measurements.grouping import Floats
-from adamant_ml._measurements.spelling import MARKS, TRUTH_WORDS, folded, read_quantity, read_word
 from adamant_ml._measurements.table import LARGEST_EXACT_INTEGER, Column, Labels, Table
 from adamant_ml._schema import Category
+from adamant_ml._spelling import MARKS, TRUTH_WORDS, folded, read_quantity, read_word
 
 MOST_NUMBERS_AMONG_CATEGORIES = 20
 

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from adamant_ml._measurements.grouping import Cells, Floats
-from adamant_ml._measurements.spelling import guard
 from adamant_ml._measurements.table import Column, Labels
 from adamant_ml._schema import Schema, option_text
+from adamant_ml._spelling import guard
 
 NEEDS_QUOTES = re.compile(r'[",;|\t\r\n]')
 """A spreadsheet may be set to cut at any of these, and would run what stood after the cut."""

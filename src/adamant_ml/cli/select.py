@@ -78,7 +78,8 @@ def _reading(feature: Feature, text: str) -> object:
         return None if number != number else number
     except ValueError:
         pass
-    from adamant_ml._measurements.spelling import TRUTH_WORDS, read_quantity, read_word
+    # Its patterns take time to compile, and most readings are plain numbers.
+    from adamant_ml._spelling import TRUTH_WORDS, read_quantity, read_word
 
     if feature.kind == "boolean" and text.casefold() in TRUTH_WORDS:
         return TRUTH_WORDS[text.casefold()]
