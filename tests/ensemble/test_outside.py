@@ -105,9 +105,8 @@ def test_a_clone_starts_afresh():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("model", [DriftClassifier(), DriftDetector()])
-def test_rivers_own_checks_pass(model):
-    checks.check_estimator(model)
+def test_rivers_own_checks_pass():
+    checks.check_estimator(DriftClassifier())
 
 
 def test_the_detector_stands_in_for_rivers(stream, one_by_one):

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pyspark import cloudpickle
 
-from adamant_ml._drift.ensemble.engine import Engine
+from adamant_ml._drift.ensemble.engine import restore_engine
 from adamant_ml._drift.ensemble.pool import Answers, Pool
 from adamant_ml._drift.ensemble.rows import Chunk
 from adamant_ml._errors import InputError
@@ -51,7 +51,7 @@ class Checkpoint:
                 "in another state; start as before, or name a new file"
             )
         pool, engine = self._pool, self._pool.engine
-        pool.engine = Engine.restored(engine.plan, engine.feature_room, engine.class_room, sections)
+        pool.engine = restore_engine(engine.plan, engine.feature_room, engine.class_room, sections)
         if pool.outside:
             pool.outside = pickle.loads(sections["outside"])
 

@@ -42,12 +42,12 @@ class Engine:
         listed = lib.adamant_ensemble_arrays(self.handle, count)
         self.arrays: dict[tuple[int, str], NDArray[Any]] = {}
         """By owner (a learner's number, `HISTORY` or `DRIVER`) and name."""
-        self._limits = {}
+        self.limits = {}
         for array in listed[0 : count[0]]:
             key, spelling = (array.learner, ffi.string(array.name).decode()), ffi.string(array.type).decode()
             kind, shape = MONITOR if spelling == "monitor" else np.dtype(spelling), tuple(array.shape)
             self.arrays[key] = np.ndarray(shape, kind, ffi.buffer(array.data, prod(shape) * kind.itemsize))
-            self._limits[key] = array.limit
+            self.limits[key] = array.limit
         self.weights = self.arrays[DRIVER, "weights"][0, 0]
         self.opinions = self.arrays[DRIVER, "opinions"][0]
         self.probabilities = self.arrays[DRIVER, "probabilities"][0, 0]
@@ -138,31 +138,29 @@ class Engine:
             )
         return sections
 
-    @classmethod
-    def restored(
-        cls, plan: Plan, feature_room: int, class_room: int, sections: Mapping[str, bytes]
-    ) -> "Engine":
-        engine = cls(plan, feature_room, class_room)
-        for (owner, name), array in engine.arrays.items():
-            if array.dtype == MONITOR:
-                for at in range(array.size):
-                    state = sections[f"{owner} {name} {at}"]
-                    if lib.adamant_monitor_restore(engine.monitors(owner) + at, state, len(state)):
-                        raise InputError("a worker's monitor is malformed")
-                continue
-            values = np.frombuffer(sections[f"{owner} {name}"], array.dtype.newbyteorder("<"))
-            if (
-                (limit := engine._limits[owner, name])
-                and values.size
-                and not 0 <= values.min() <= values.max() <= limit
-            ):
-                raise InputError(f"{name} is out of range")
-            array.reshape(-1)[: values.size] = values
-            array.reshape(-1)[values.size : engine.first_workers[-1]] = 0  # the founders' weights
-        return engine
-
     def __reduce__(self) -> tuple[Any, ...]:
-        return Engine.restored, (self.plan, self.feature_room, self.class_room, self.sections())
+        return restore_engine, (self.plan, self.feature_room, self.class_room, self.sections())
+
+
+def restore_engine(plan: Plan, feature_room: int, class_room: int, sections: Mapping[str, bytes]) -> Engine:
+    engine = Engine(plan, feature_room, class_room)
+    for (owner, name), array in engine.arrays.items():
+        if array.dtype == MONITOR:
+            for at in range(array.size):
+                state = sections[f"{owner} {name} {at}"]
+                if lib.adamant_monitor_restore(engine.monitors(owner) + at, state, len(state)):
+                    raise InputError("a worker's monitor is malformed")
+            continue
+        values = np.frombuffer(sections[f"{owner} {name}"], array.dtype.newbyteorder("<"))
+        if (
+            (limit := engine.limits[owner, name])
+            and values.size
+            and not 0 <= values.min() <= values.max() <= limit
+        ):
+            raise InputError(f"{name} is out of range")
+        array.reshape(-1)[: values.size] = values
+        array.reshape(-1)[values.size : engine.first_workers[-1]] = 0  # the founders' weights
+    return engine
 
 
 def _room(room: int, needed: int, most: int) -> int:

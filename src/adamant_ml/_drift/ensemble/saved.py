@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from adamant_ml._drift.ensemble.engine import Engine
+from adamant_ml._drift.ensemble.engine import restore_engine
 from adamant_ml._drift.ensemble.plan import Plan
 from adamant_ml._drift.ensemble.pool import Pool
 from adamant_ml._drift.ensemble.vocabulary import Vocabulary
@@ -28,7 +28,7 @@ def pack(pool: Pool) -> bytes:
 def restore(fields: dict[str, Any], sections: dict[str, bytes]) -> Pool:
     plan, vocabulary = Plan.from_plain(fields["plan"]), Vocabulary.from_plain(fields["vocabulary"])
     feature_room, class_room = fields["rooms"]
-    engine = Engine.restored(plan, feature_room, class_room, sections)
+    engine = restore_engine(plan, feature_room, class_room, sections)
     labels, columns = len(vocabulary.labels), len(vocabulary.columns)
     if not engine.counter("classes") <= labels <= class_room or columns > feature_room:
         raise InputError("its labels and features do not fit its state")
