@@ -2,47 +2,83 @@
 
 import reprlib
 import tempfile
+from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from adamant_ml._errors import InputError
 from adamant_ml._importers.fann_file import Network, parse_network
 from adamant_ml._importers.fann_steps import network_steps
 from adamant_ml._importers.precision import imported, network_probes, schema_of
 from adamant_ml._importers.scaler import Scaler
-from adamant_ml._importers.text import is_path, named, read_text
+from adamant_ml._importers.text import is_path, read_text
+from adamant_ml._measurements import naming
 from adamant_ml._model import Model
 from adamant_ml._model.parts import Array
 
 
-def stored_scaling(network: Network, side: str, count: int) -> tuple[Array, Array, Array]:
-    """The origin, factor and shift of scaled = ((value - mean) / deviation + 1) * factor + new_min."""
-    fields = network.fields
+class Scaling(NamedTuple):
+    """scaled = (value - origin) * factor + shift"""
+
+    origin: Array
+    factor: Array
+    shift: Array
+
+
+def stored_scalings(network: Network) -> list[Scaling]:
+    """Of the inputs and the outputs: ((value - mean) / deviation + 1) * factor + new_min."""
+    fields, scalings = network.fields, []
     if "scale_included" not in fields or not fields.count("scale_included"):
         raise InputError("apply_scaling is set, but the network has no scaling parameters")
-    mean, deviation, new_min, factor = (
-        fields.numbers(f"scale_{name}_{side}", count) for name in ("mean", "deviation", "new_min", "factor")
-    )
-    if not (deviation.all() and factor.all()):
-        raise InputError(f"cannot apply a scale_deviation_{side} or scale_factor_{side} of zero")
-    return mean, factor / deviation, factor + new_min
-
-
-def model_of(network: Network, apply_scaling: bool) -> Model:
-    if network.outputs < 2:
-        raise InputError(
-            "cannot import a network with one output: a selector picks the highest of two or more"
+    for side, count in (("in", network.inputs), ("out", network.outputs)):
+        mean, deviation, new_min, factor = (
+            fields.numbers(f"scale_{name}_{side}", count)
+            for name in ("mean", "deviation", "new_min", "factor")
         )
+        scalings.append(Scaling(mean, factor / deviation, factor + new_min))
+    return scalings
+
+
+def live_scalings(net: Any, stored: list[Scaling]) -> list[Scaling]:
+    """The file keeps only six decimals of a scaling, so the network scales two rows and shows its own."""
+    spans = [
+        np.nan_to_num(1 / np.abs(side.factor), posinf=0).clip(1e-6 * (1 + abs(side.origin)))
+        for side in stored
+    ]
+    rows = import_module("fann2.libfann").training_data()
+    rows.set_train_data(
+        *(
+            [side.origin.tolist(), (side.origin + span).tolist()]
+            for side, span in zip(stored, spans, strict=True)
+        )
+    )
+    net.scale_train(rows)
+    return [
+        Scaling(side.origin, (second - first) / span, first)
+        for side, span, (first, second) in zip(
+            stored, spans, map(np.array, (rows.get_input(), rows.get_output())), strict=True
+        )
+    ]
+
+
+def model_of(network: Network, scalings: list[Scaling] | None = None) -> Model:
+    if network.outputs < 2:
+        raise InputError("cannot import a network with one output: a selector picks the highest of several")
     schema = schema_of(network.inputs, range(network.outputs))
     scaler, descale = Scaler.identity(network.inputs), None
-    if apply_scaling:
-        scaler = scaler.then(*stored_scaling(network, "in", network.inputs))
-        origin, factor, shift = stored_scaling(network, "out", network.outputs)
-        descale = 1 / factor, origin - shift / factor
+    if scalings:
+        inputs, outputs = scalings
+        if not all(np.isfinite(side.factor).all() and side.factor.all() for side in scalings):
+            raise InputError("cannot apply a scale_deviation or scale_factor of zero")
+        scaler = scaler.then(*inputs)
+        descale = 1 / outputs.factor, outputs.origin - outputs.shift / outputs.factor
     steps = network_steps(network, scaler, descale)
     # Float32 would tie outputs that only nearly saturate, unless a clamp stands in for their function.
-    near = network_probes(steps[0], network.inputs) if steps[-1].activation == "clamp" else None
-    return imported(schema, scaler, steps, near)
+    return imported(
+        schema, scaler, steps, network_probes(steps[0]) if steps[-1].activation == "clamp" else None
+    )
 
 
 def saved_text(net: Any) -> str:
@@ -54,11 +90,14 @@ def saved_text(net: Any) -> str:
         return read_text(path)
 
 
+@np.errstate(all="ignore")
 def from_fann(net_or_path: Any, *, apply_scaling: bool = False) -> Model:
-    if is_path(net_or_path):
-        with named(net_or_path):
-            return model_of(parse_network(read_text(net_or_path)), apply_scaling)
-    if not hasattr(net_or_path, "save_to_fixed"):
+    live = not is_path(net_or_path)
+    if live and not hasattr(net_or_path, "save_to_fixed"):
         raise InputError(f"from_fann takes a path or a neural_net, not {reprlib.repr(net_or_path)}")
-    with named("neural_net"):
-        return model_of(parse_network(saved_text(net_or_path)), apply_scaling)
+    with naming("neural_net" if live else net_or_path):
+        network = parse_network(saved_text(net_or_path) if live else read_text(net_or_path))
+        if not apply_scaling:
+            return model_of(network)
+        stored = stored_scalings(network)
+        return model_of(network, live_scalings(net_or_path, stored) if live else stored)

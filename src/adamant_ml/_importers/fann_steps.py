@@ -10,8 +10,10 @@ import numpy as np
 from adamant_ml._errors import InputError
 from adamant_ml._importers.fann_file import Network
 from adamant_ml._importers.scaler import Scaler
+from adamant_ml._model.machine_sections import BLOCK
 from adamant_ml._model.parts import MAX_TAPE, Activation, Array, Dense
 
+MAX_WEIGHTS = 20_000_000
 CLIP = 150.0
 """FANN cuts z = steepness x sum to this over the steepness."""
 LEVEL_FROM = 28.0
@@ -54,13 +56,14 @@ FUNCTIONS = (
     Function("sine", 0.5, 0.5),  # FANN_SIN
     Function("sine", 0.5, 0.5, phase=math.pi / 2),  # FANN_COS
 )
+LATER_FUNCTIONS = {18: "FANN_LINEAR_PIECE_RECT", 19: "FANN_LINEAR_PIECE_RECT_LEAKY"}
 
 
 class Neurons:
     """Each neuron's value as offset + gain * tape[place], and the steps that fill the tape."""
 
     def __init__(self, network: Network, scaler: Scaler) -> None:
-        self.network, self.length = network, network.inputs
+        self.network, self.length, self.weights = network, network.inputs, 0
         self.steps: list[Dense] = []
         # A neuron with no connections is a bias, whose value is 1.
         total, inputs = network.starts[-1], slice(network.inputs)
@@ -94,6 +97,9 @@ class Neurons:
     def append(self, step: Dense) -> None:
         self.steps.append(step)
         self.length += step.shape[0]
+        self.weights += max(step.shape[0], BLOCK) * step.shape[1]
+        if self.weights > MAX_WEIGHTS:
+            raise InputError(f"the network needs more than the limit of {MAX_WEIGHTS:,} weights")
         if self.length > MAX_TAPE:
             raise InputError(
                 f"the network needs more than the limit of {MAX_TAPE:,} inputs, nodes and outputs"
@@ -105,7 +111,10 @@ class Neurons:
         for neuron in first + np.flatnonzero(np.diff(network.first_connections[first : end + 1])):
             function, steepness = network.functions[neuron], network.steepness[neuron]
             if function >= len(FUNCTIONS):
-                raise InputError(f"cannot import activation function {function}: FANN 2.2 has 0 to 17")
+                name = LATER_FUNCTIONS.get(function, "unknown")
+                raise InputError(
+                    f"cannot import activation function {function} ({name}); FANN 2.2 has 0 to 17"
+                )
             if steepness < 0:
                 raise InputError(f"cannot import the negative steepness {steepness:g}")
             members.setdefault((function, CLIP / steepness if steepness else CLIP), []).append(int(neuron))

@@ -1,5 +1,6 @@
 """Import a libsvm model, from its file or from libsvm-official's object."""
 
+import ctypes
 import reprlib
 from typing import Any
 
@@ -12,7 +13,8 @@ from adamant_ml._importers.precision import schema_of
 from adamant_ml._importers.scaler import Scaler
 from adamant_ml._importers.svm import Svm, check_size, svm_model
 from adamant_ml._importers.svm_scale import Ranges, parse_ranges
-from adamant_ml._importers.text import is_path, named, read_text
+from adamant_ml._importers.text import is_path, read_text
+from adamant_ml._measurements import naming
 from adamant_ml._model import Model
 
 
@@ -37,6 +39,7 @@ def model_of(source: SparseSvm, ranges: Ranges | None, features: int | None) -> 
     return svm_model(schema, ranges.scaler(count) if ranges else Scaler.identity(count), svm)
 
 
+@np.errstate(all="ignore")
 def from_libsvm(
     model_or_path: Any, range_file: PathLike | None = None, *, features: int | None = None
 ) -> Model:
@@ -47,13 +50,18 @@ def from_libsvm(
     if range_file is not None:
         if not is_path(range_file):
             raise InputError(f"range_file must be a path, not {reprlib.repr(range_file)}")
-        with named(range_file):
+        with naming(range_file):
             ranges = parse_ranges(read_text(range_file))
     if is_path(model_or_path):
-        with named(model_or_path):
+        with naming(model_or_path):
             return model_of(parse_model(read_text(model_or_path)), ranges, features)
-    live = getattr(model_or_path, "contents", model_or_path) if model_or_path is not None else None
+    # libsvm's low-level calls give a pointer.
+    live = (
+        model_or_path.contents
+        if isinstance(model_or_path, ctypes._Pointer) and model_or_path
+        else model_or_path
+    )
     if type(live).__name__ != "svm_model":
         raise InputError(f"from_libsvm takes a path or an svm_model, not {reprlib.repr(model_or_path)}")
-    with named("svm_model"):
+    with naming("svm_model"):
         return model_of(read_live_model(live), ranges, features)

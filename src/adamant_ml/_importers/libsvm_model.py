@@ -3,6 +3,8 @@
 import ctypes
 import math
 import reprlib
+from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -47,6 +49,15 @@ def kind_of(svm_type: str, kernel_type: str) -> KernelKind | None:
     return KERNELS[kernel_type]
 
 
+def kernel_of(kind: KernelKind | None, read: Callable[[str], Any]) -> tuple[float, float, int]:
+    """libsvm saves, and sets in a loaded model, only the parameters that the kernel uses."""
+    return (
+        read("gamma") if kind else 1.0,
+        read("coef0") if kind in ("polynomial", "sigmoid") else 0.0,
+        read("degree") if kind == "polynomial" else 1,
+    )
+
+
 def checked_indices(indices: Array, lengths: Array) -> Array:
     """libsvm walks two vectors in step, so it would skip the indices that are out of order."""
     indices = whole(indices, "a feature's index")
@@ -60,7 +71,8 @@ def parse_vectors(lines: list[str], classes: int) -> tuple[Array, Array, Array, 
     """The last four fields of a `SparseSvm`."""
     numbers, totals = split_numbers([line.replace(":", " ") for line in lines], "SV")
     lengths = np.array([line.count(":") for line in lines], np.int64)
-    if (wrong := totals != classes - 1 + 2 * lengths).any():
+    first_colons = np.array([len(line.partition(":")[0].split()) for line in lines])
+    if (wrong := (totals != classes - 1 + 2 * lengths) | (first_colons != classes - 1 + (lengths > 0))).any():
         raise InputError(
             f"support vector {wrong.argmax() + 1:,} should have {classes - 1:,} coefficients, "
             "and then index:value pairs"
@@ -82,11 +94,7 @@ def parse_model(text: str) -> SparseSvm:
         hint = "; it is a LIBLINEAR one" if "solver_type" in fields else ""
         raise InputError(f"not a libsvm model, which starts with svm_type{hint}")
     kind = kind_of(fields["svm_type"].lower(), fields["kernel_type"].lower())
-    kernel = (
-        fields.number("gamma") if kind else 1.0,
-        fields.number("coef0") if kind in ("polynomial", "sigmoid") else 0.0,
-        fields.count("degree") if kind == "polynomial" else 1,
-    )
+    kernel = kernel_of(kind, lambda key: fields.count(key) if key == "degree" else fields.number(key))
     classes = fields.count("nr_class")
     labels = whole(fields.numbers("label", classes), "label", -LARGEST_WHOLE).tolist()
     if not labels or len(set(labels)) < classes:
@@ -122,7 +130,7 @@ def read_live_model(model: Any) -> SparseSvm:
     pairs, sizes = np.frombuffer(b"".join(memory), NODE), np.array(lengths, np.int64)
     return SparseSvm(
         kind,
-        (parameters.gamma, parameters.coef0, parameters.degree if kind == "polynomial" else 1),
+        kernel_of(kind, partial(getattr, parameters)),
         model.label[:classes],
         np.array(model.nSV[:classes]),
         np.array(model.rho[: math.comb(classes, 2)]),

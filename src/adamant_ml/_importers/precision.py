@@ -15,10 +15,8 @@ from adamant_ml._schema import MAX_FEATURES, MAX_OPTIONS, Feature, Option, Schem
 
 PROBES = 64
 TINY = 1e-300
-ROUNDING = 2e-4
-"""The mean error that float32 may add to a margin, as a share of the margin's size."""
-DISTANCES = (1e1, 1e4, 1e30)
-"""How many times further out than the data the far probes lie."""
+DISTANCES = (1e1, 1e4, 1e50)
+"""How many times further out than the data the far probes lie. The last is past float32's range."""
 EXPONENT_BITS = {"float32": 120, "float64": 1000}
 
 
@@ -66,6 +64,15 @@ def built(schema: Schema, scaler: Scaler, steps: Sequence[Step], precision: Prec
     return build_model(schema, Machine(scaling, steps, precision=precision))
 
 
+def allowed_error(last: Step) -> float:
+    """The mean error that float32 may add to a margin, as a share of its size.
+
+    A sum over many support vectors rounds more, however well its data are scaled.
+    """
+    vectors = sum(len(support.vectors) for support in last.supports) if isinstance(last, Kernel) else 0
+    return min(max(2e-7 * vectors, 2e-5), 3e-4)
+
+
 def float_suffices(schema: Schema, scaler: Scaler, steps: Sequence[Step], near: Array) -> bool:
     """Whether the last step's sums agree in both precisions, among the data and far from it.
 
@@ -82,7 +89,8 @@ def float_suffices(schema: Schema, scaler: Scaler, steps: Sequence[Step], near: 
         single = built(schema, scaler, steps, "float32")
     except InputError:  # a weight is past float32's range
         return False
-    one_feature_far = np.diag(np.abs(near).max(axis=0) * DISTANCES[-1]) + near[0]
+    reach = np.abs(near).max(axis=0)
+    one_feature_far = np.diag(np.where(reach > 0, reach, 1) * DISTANCES[-1]) + near[0]
     for probes in (near, *(near[: PROBES // 4] * distance for distance in DISTANCES), one_feature_far):
         margins = np.array([model.scores(scaler.origin + probes) for model in (double, single)])
         if not is_vote:
@@ -91,7 +99,7 @@ def float_suffices(schema: Schema, scaler: Scaler, steps: Sequence[Step], near: 
             margins /= np.abs(margins[0]).mean(axis=0).clip(TINY, 1)
         else:  # The core shrinks far inputs, each precision by its own factor.
             margins /= np.abs(margins).mean(axis=2, keepdims=True).clip(TINY)
-        if not np.abs(margins[0] - margins[1]).mean() <= ROUNDING:
+        if not np.abs(margins[0] - margins[1]).mean() <= allowed_error(steps[-1]):
             return False
     return True
 
@@ -105,12 +113,13 @@ def imported(
     return built(schema, scaler, [*steps, *votes], "float32" if single else "float64")
 
 
-def network_probes(first: Dense, features: int) -> Array:
+def network_probes(first: Dense) -> Array | None:
     """Readings that leave a network's first layer unsaturated, which is where its data must have been."""
-    weights = first.weights[:, :features]
-    if weights.shape[1] < features or not np.isfinite(weights.sum() + first.bias.sum()):
-        return np.ones((1, features))
+    weights, features = first.weights, first.shape[1]
+    if not np.isfinite(weights.sum() + first.bias.sum()):
+        return None
     size = np.sqrt(np.mean(weights**2, axis=0) * features)
     unit = 1 / np.where(size > 0, size, 1)
     centre = np.linalg.lstsq(weights * unit, -first.bias, rcond=0.1)[0]
-    return (centre + np.random.default_rng(0).normal(size=(PROBES, features))) * unit
+    probes: Array = (centre + np.random.default_rng(0).normal(size=(PROBES, features))) * unit
+    return probes

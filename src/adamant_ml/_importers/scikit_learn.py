@@ -103,7 +103,7 @@ def from_mlp(schema: Schema, scaler: Scaler, mlp: Any, normalised: bool) -> Mode
         raise InputError("cannot import an MLPClassifier that was fitted on one class")
     # Units that never saturate work at any offset, so their weights do not tell where the data were.
     located = normalised or not is_unbounded(first)
-    near = network_probes(steps[0], len(schema.features)) if located else None
+    near = network_probes(steps[0]) if located else None
     return imported(schema, scaler, steps, near)
 
 

@@ -15,7 +15,7 @@ from adamant_ml._model.parts import MAX_TAPE, Array, Dense, KernelKind, Step, We
 from adamant_ml._schema import Schema
 
 MAX_DEGREE = 32
-MAX_NUMBERS = 100_000_000
+MAX_NUMBERS = 50_000_000
 
 
 class Svm(NamedTuple):

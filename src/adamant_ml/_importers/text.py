@@ -1,16 +1,15 @@
 """The text of a model file, and the numbers in it."""
 
+import json
 import os
 import reprlib
-from collections.abc import Iterator
-from contextlib import contextmanager
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from adamant_ml._errors import InputError
-from adamant_ml._files import FileError, PathLike, read_bytes
+from adamant_ml._files import PathLike, read_bytes
 from adamant_ml._model.parts import Array
 
 MAX_TEXT_BYTES = 2**30
@@ -21,23 +20,10 @@ def is_path(value: object) -> bool:
     return isinstance(value, str | os.PathLike)
 
 
-@contextmanager
-def named(origin: object) -> Iterator[None]:
-    """Start the message of an error with the file's name."""
-    try:
-        with np.errstate(all="ignore"):
-            yield
-    except FileError:
-        raise
-    except InputError as error:
-        raise InputError(f"{origin}: {error}") from None
-
-
 def read_text(path: PathLike) -> str:
-    """These formats are ASCII, so dropping all else undoes any encoding that an editor saves them in."""
-    return (
-        read_bytes(path, MAX_TEXT_BYTES).translate(None, b"\0\xef\xbb\xbf\xfe\xff").decode("ascii", "replace")
-    )
+    """These formats are ASCII, so JSON's rule also tells whether an editor made them UTF-16 or UTF-8."""
+    content = read_bytes(path, MAX_TEXT_BYTES)
+    return content.decode(json.detect_encoding(content), "replace")
 
 
 def split_numbers(lines: list[str], what: str) -> tuple[Array, Array]:
