@@ -74,7 +74,7 @@ def allowed_error(last: Step) -> float:
 
 
 def float_suffices(schema: Schema, scaler: Scaler, steps: Sequence[Step], near: Array) -> bool:
-    """Whether the last step's sums agree in both precisions, among the data and far from it.
+    """Whether the last step's margins agree in both precisions, among the data and far from it.
 
     ``near`` holds readings like the data's, less the scaler's origin.
     """
@@ -83,7 +83,8 @@ def float_suffices(schema: Schema, scaler: Scaler, steps: Sequence[Step], near: 
         return False
     schema = schema._replace(options=tuple(range(outputs)))
     is_vote = steps[-1].activation == "threshold"
-    steps = [*steps[:-1], replace(steps[-1], activation="identity")]
+    if is_vote:
+        steps = [*steps[:-1], replace(steps[-1], activation="identity")]
     double = built(schema, scaler, steps, "float64")
     try:
         single = built(schema, scaler, steps, "float32")
@@ -94,9 +95,14 @@ def float_suffices(schema: Schema, scaler: Scaler, steps: Sequence[Step], near: 
     for probes in (near, *(near[: PROBES // 4] * distance for distance in DISTANCES), one_feature_far):
         margins = np.array([model.scores(scaler.origin + probes) for model in (double, single)])
         if not is_vote:
-            margins -= margins.mean(axis=2, keepdims=True)
-        if probes is near:  # Trainers aim at margins of about 1, however large other sums are.
-            margins /= np.abs(margins[0]).mean(axis=0).clip(TINY, 1)
+            margins -= margins.max(axis=2, keepdims=True)
+        if probes is near:
+            # An SVM's data lie at margins of about 1, however large its sums are elsewhere. A network's may
+            # lie anywhere from there to the size of its sums.
+            size = np.abs(margins[0]).mean(axis=0).clip(TINY)
+            margins /= np.minimum(size, 1 if is_vote else np.sqrt(size))
+        elif (np.sign(margins[0]) != np.sign(margins[1])).any():
+            return False
         else:  # The core shrinks far inputs, each precision by its own factor.
             margins /= np.abs(margins).mean(axis=2, keepdims=True).clip(TINY)
         if not np.abs(margins[0] - margins[1]).mean() <= allowed_error(steps[-1]):
