@@ -22,9 +22,8 @@ RELIABLE = ["rel_fast", "rel_mid"]
 def campaigns():
     """The first two repeats of each run, to fit on, and the third, which stands for a later campaign."""
     with TABLE.open() as file:
-        rows = list(csv.DictReader(file))
-    runs = [{name: row[name] if name == "option" else float(row[name]) for name in row} for row in rows]
-    earlier, later = [run for run in runs if run["rep"] < 2], [run for run in runs if run["rep"] == 2]
+        runs = list(csv.DictReader(file))
+    earlier, later = [run for run in runs if run["rep"] != "2"], [run for run in runs if run["rep"] == "2"]
     return [am.Measurements(part, FEATURES, cost="relate2") for part in (earlier, later)]
 
 

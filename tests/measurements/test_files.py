@@ -100,6 +100,8 @@ SAME = {
     "row of units": HEADER + ",%,bytes,,,ms\n" + BODY,
     "files joined": HEADER + "".join(ROWS[:2]) + HEADER + "".join(ROWS[2:]),
     "comments": HEADER + ROWS[0] + "# again, with the cable in\n" + "".join(ROWS[1:]),
+    "a run commented out": HEADER + ROWS[0] + "#" + ROWS[0] + "".join(ROWS[1:]),
+    "statistics": CLEAN + "Mean,,,,udp,4\nMean,,,,tcp,487\nStdDev,,,,,651\nMax,,,,,1458.75\n",
     "empty rows": HEADER + ",,,,,\n" + BODY + ",,,,,\n",
     "total": CLEAN + "Total,,144400,,,1469.504\n",
     "unlabelled total": CLEAN + ",,,,,1469.504\n",
@@ -137,6 +139,14 @@ REFUSED = [
     (CLEAN.replace("1458", '"1458'), "line 5: a quotation mark is never closed"),
     (CLEAN.replace("payload_b", "loss_pct"), "several columns are named 'loss_pct'"),
     ("x;option;cost\n1;a;1.500\n1;b;2.250\n", "line 2, column 'cost': '1.500' could be 1.5 or 1500"),
+    (CLEAN.replace("edge", "Second host\nedge", 1), "line 6: 'Second host' is no row"),
+    (CLEAN.replace("edge", "Second host,,,,,\nedge", 1), "line 6, column 'option': the option is missing"),
+    (CLEAN + "FAIL\n", "line 8: it has 1 cells"),
+    ("x,option,cost,note\n1,a,1,\n1,b,2,\n2,,2,\n", "line 4, column 'option'"),
+    ("x,option,cost\n1,a,1\n,b,2\n,c,3\n2,a,1\n,b,2\n,c,3\n", "line 3, column 'x'.*if cells were merged"),
+    ("h,option,cost\npi,c,hang\nz,a,1\nz,b,1\n", "line 2, column 'cost': 'hang'"),
+    ("x\toption\tcost\n" + "1\ta\t1\n" * 200 + "1\tb\t1,500\n", "line 202.*could be 1500 or 1.5"),
+    (CLEAN.replace("cost", "Cost (ms)"), "did you mean 'Cost .ms.'"),
     (gzip.compress(CLEAN.encode())[:-20], "compressed file is damaged"),
     (b"PK\x03\x04" + bytes(50), "a workbook or a zip archive; save the table as CSV"),
     ('[{"x": 1}]', "it is JSON"),
@@ -164,9 +174,32 @@ def test_names_stay_as_written(read):
     assert (runs.schema.features[0].categories, runs.options) == (("1.1", "1.10"), ("007", "None"))
 
 
-def test_a_word_that_is_a_setting_makes_categories(read):
-    runs = read("depth,option\n1,a\n10,a\nall,b\n", cost=None)
-    assert runs.schema.features[0].categories == ("1", "10", "all")
+@pytest.mark.parametrize(
+    "values",
+    [
+        "1 10 all",
+        "all 1 10",
+        "1 10 max",
+        "prod min sum",
+        "fifo causal total",
+        "192.168.100.200 192.168.100.201",
+        "512 1K 4K",
+    ],
+)
+def test_settings_that_look_like_something_else_are_categories(read, values):
+    rows = "".join(f"{value},{'ab'[row % 2]}\n" for row, value in enumerate(values.split()))
+    assert set(read(f"x,option\n{rows}", cost=None).schema.features[0].categories) == set(values.split())
+
+
+@pytest.mark.parametrize(
+    ("last", "count"), [("Average,1.5,3", 2), ("max,2,4", 2), ("max,3,", 3), ("sum,1,9", 3)]
+)
+def test_among_names_a_summary_is_told_by_its_numbers(read, last, count):
+    assert len(read(f"x,a,b\nlow,1,4\nmid,2,2\n{last}\n", cost=["a", "b"])) == count
+
+
+def test_rows_of_text_from_the_csv_module_are_typed_as_the_file_is():
+    assert am.Measurements(csv.DictReader(io.StringIO(CLEAN))) == EXPECTED
 
 
 def test_a_feature_keeps_the_name_that_it_was_asked_for_by(read):

@@ -2,7 +2,6 @@
 
 import codecs
 import io
-import re
 from collections import Counter
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
@@ -17,14 +16,14 @@ from adamant_ml._errors import InputError
 from adamant_ml._files import PathLike, read_bytes
 from adamant_ml._measurements.frames import as_table
 from adamant_ml._measurements.heading import find_heading
-from adamant_ml._measurements.splitting import SUMMARY, split
-from adamant_ml._measurements.table import UNNAMED, Column, Labels, Table, plain_name
-from adamant_ml._spelling import MARKS, is_number
+from adamant_ml._measurements.margins import without_fillers, without_summary
+from adamant_ml._measurements.splitting import split
+from adamant_ml._measurements.table import UNNAMED, Labels, Table, plain_name
+from adamant_ml._spelling import MARKS
 
 MAX_FILE_BYTES = 2 * 1024**3
 MAX_COLUMNS = 16_384
 PART_BYTES = 1 << 26
-MOST_SUMMARY_ROWS = 20
 SURE_ENCODING = 0.05
 OTHER_FORMATS = {
     b"PK\x03\x04": "a workbook or a zip archive",
@@ -33,7 +32,6 @@ OTHER_FORMATS = {
     b'{"': "JSON",
     b'[{"': "JSON",
 }
-RULE = re.compile(r"[-=_*:+]+")
 
 Source = PathLike | IO[bytes] | IO[str]
 
@@ -92,8 +90,8 @@ def read_table(
     names = [name or f"{UNNAMED}{place}" for place, name in enumerate(heading.names)]
     repeated = frozenset(name for name, count in Counter(names).items() if count > 1)
     rows = np.arange(len(columns[0].codes if isinstance(columns[0], Labels) else columns[0]))
-    table = Table(dict(zip(names, columns, strict=True)), rows, line_of, heading.decimal, repeated)
-    table = _without_summary(_without_fillers(table))
+    table = Table(dict(zip(names, columns, strict=True)), rows, True, line_of, heading.decimal, repeated)
+    table = without_summary(without_fillers(table))
     return table.only(name for name in names if not (name.startswith(UNNAMED) and table.missing(name).all()))
 
 
@@ -143,50 +141,3 @@ def _as_utf8(content: bytes, encoding: str | None) -> bytes:
         return content.decode(encoding).encode().removeprefix(codecs.BOM_UTF8)
     except (UnicodeError, LookupError) as error:
         raise InputError(f"it cannot be read as {encoding}: {error}; name its encoding") from error
-
-
-def _without_fillers(table: Table) -> Table:
-    """Drop the rows in which each cell is blank, a rule, or its column's name again, and comments."""
-    filler = np.ones(len(table), bool)
-    for name, column in table.columns.items():
-        if isinstance(column, Labels):
-            filler &= column.spread(
-                (v is None or v == name or bool(RULE.fullmatch(str(v))) for v in column.values), bool
-            )
-        else:
-            filler &= np.isnan(column)
-        if not filler.any():
-            break
-    if isinstance(first := next(iter(table.columns.values())), Labels):
-        filler |= first.spread((str(value).startswith("# ") for value in first.values), bool)
-    return table.take(~filler)
-
-
-def _without_summary(table: Table) -> Table:
-    """Drop the totals and averages below the runs."""
-    end = len(table)
-    while end > max(1, len(table) - MOST_SUMMARY_ROWS) and _is_summary(list(table.columns.values()), end - 1):
-        end -= 1
-    return table.take(np.arange(len(table)) < end)
-
-
-def _is_summary(columns: list[Column], row: int) -> bool:
-    """A word such as Total or Mean starts the row, and it is no category that the runs have."""
-    for column in columns:
-        if not isinstance(column, Labels):
-            if np.isnan(column[row]):
-                continue
-            return False
-        if (word := column.values[column.codes[row]]) is None:
-            continue
-        if not SUMMARY.fullmatch(str(word).rstrip(":")) or np.sum(column.codes == column.codes[row]) > 1:
-            return False
-        among_numbers = is_number(str(column.values[column.codes[0]]))
-        return among_numbers or "total" in str(word).casefold() or any(_is_only_gap(c, row) for c in columns)
-    return False
-
-
-def _is_only_gap(column: Column, row: int) -> bool:
-    if isinstance(column, Labels):
-        return column.values[column.codes[row]] is None and column.values[column.codes[0]] is not None
-    return bool(np.isnan(column[row]) and not np.isnan(column[0]))

@@ -132,17 +132,18 @@ def _find_header(rows: list[Row], expected: set[str]) -> int | None:
 
 
 def _are_units(rows: list[Row]) -> bool:
-    """Whether the first row has no number, has text above numbers, and repeats nothing that is below it."""
+    """Whether the first row has text above numbers, no number, and nothing but brackets above text."""
     if len(rows) < 2 or any(map(is_number, rows[0].cells)):
         return False
     columns = zip(*(row.cells for row in rows if len(row.cells) == len(rows[0].cells)), strict=True)
     texts = [(top, below) for top, *below in columns if below and read_word(top) is None]
-    return any(is_number(below[0]) for _, below in texts) and not any(top in below for top, below in texts)
+    return bool(texts) and all(top[0] in "([" or any(map(is_number, below)) for top, below in texts)
 
 
 def _find_decimal(rows: list[Row], separator: str) -> str | None:
     cells = dict.fromkeys(chain.from_iterable(row.cells for row in rows))
-    if separator != ";" and "," not in "".join(cells):
+    text = "".join(cells)
+    if "," not in text and (separator == "," or (separator != ";" and "." in text)):
         return "."
     marks = decimal_marks(islice((cell for cell in cells if "." in cell or "," in cell), JUDGED_CELLS))
     return marks.pop() if len(marks) == 1 else "." if marks and separator == "," else None

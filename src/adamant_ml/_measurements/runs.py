@@ -1,7 +1,8 @@
 """From a table's columns to environments and cells, in the long form, the wide form or the paper's."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import compress
+from dataclasses import replace
+from itertools import compress, takewhile
 from typing import NamedTuple
 
 import numpy as np
@@ -18,8 +19,9 @@ from adamant_ml._measurements.grouping import (
     count_votes,
     group_environments,
 )
-from adamant_ml._measurements.structure import Rivalry, is_row_index
-from adamant_ml._measurements.table import Table, listed
+from adamant_ml._measurements.margins import without_notes
+from adamant_ml._measurements.structure import Rivalry, is_row_index, refuse_merged_cells
+from adamant_ml._measurements.table import Labels, Table, listed
 from adamant_ml._measurements.values import check_spellings, typed
 from adamant_ml._schema import Feature, Option, Schema
 
@@ -102,16 +104,24 @@ def tabulate(table: Table, roles: Roles) -> tuple[Schema, Floats, Cells]:
     named = {
         table.find(name): name for name in roles.features or () if not (roles.has_goals and name == GOAL)
     }
-    table = _without_notes(table, option_columns)
+    if roles.costs and not table.is_text and _is_all_text(table):
+        table = replace(table, is_text=True)
+    table = without_notes(table, option_columns)
     costs, cost_columns = _read_costs(table, roles)
     names = _feature_columns(table, roles, named, option_columns, cost_columns)
     if costs is not None:
         measured = np.logical_or.reduce(~np.isnan(costs))
         if not measured.any():
             raise InputError(f"no row has a cost in {listed(cost_columns)}")
+        # A row with features but no option may be a subheading, which would tell its runs from those above.
+        if option_columns and (odd := table.blank(option_columns) & ~table.blank(names)).any():
+            raise table.fault(option_columns[0], int(odd.argmax()), "the option is missing")
         table, costs = table.take(measured), costs if measured.all() else costs[:, measured]
     options, codes = _read_options(table, roles, option_columns, categorical)
     rivalry = None
+    if option_columns and cost_columns:
+        before_costs = list(takewhile(lambda name: name not in cost_columns, table.columns))
+        refuse_merged_cells(table, [name for name in names if name in before_costs], codes)
     if roles.features is None:
         if option_columns and costs is not None and len(options) > 1:
             rivalry = Rivalry(table, option_columns[0], codes, costs[0])
@@ -124,13 +134,10 @@ def tabulate(table: Table, roles: Roles) -> tuple[Schema, Floats, Cells]:
     return _fill_cells(Schema(tuple(features), options), environments, rows, codes, costs)
 
 
-def _without_notes(table: Table, option_columns: list[str]) -> Table:
-    """Drop what a sheet has below its last run: rows without an option, and more blank than filled."""
-    if not (table.is_text and option_columns and (nameless := table.blank(option_columns))[-1]):
-        return table
-    below = np.logical_and.accumulate(nameless[::-1])[::-1]
-    sparse = 2 * sum(table.missing(name).astype(np.intp) for name in table.columns) >= len(table.columns)
-    return table.take(~(below & sparse))
+def _is_all_text(table: Table) -> bool:
+    """Costs as text too mean that nothing has a type yet, as with `csv.DictReader`."""
+    columns = table.columns.values()
+    return all(isinstance(c, Labels) and all(isinstance(v, str | None) for v in c.values) for c in columns)
 
 
 def _read_options(

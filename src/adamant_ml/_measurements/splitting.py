@@ -17,6 +17,7 @@ import numpy as np
 from adamant_ml._errors import InputError
 from adamant_ml._measurements.grouping import Floats
 from adamant_ml._measurements.heading import Heading, split_lines
+from adamant_ml._measurements.margins import RULE, SUMMARY
 from adamant_ml._measurements.table import (
     LARGEST_EXACT_INTEGER,
     Column,
@@ -30,9 +31,6 @@ from adamant_ml._spelling import FAILURE_WORDS, MISSING_WORDS, is_number, read_w
 LONG_FILE_BYTES = 16_000
 TO_POINTS = {",": bytes.maketrans(b",.", b".,"), None: bytes.maketrans(b".", b",")}
 """For each decimal mark, what makes it a point and leaves a number with any other mark unreadable."""
-SUMMARY = re.compile(
-    r"((grand |sub)?totals?|sum|mean|average|avg|median|min|max|summe|gesamt)\b", re.IGNORECASE
-)
 
 
 def split(content: bytes, heading: Heading, is_text: Callable[[str], bool]) -> tuple[list[Column], LineOf]:
@@ -71,16 +69,23 @@ def _split_with_csv(text: str, heading: Heading) -> tuple[list[Column], LineOf]:
     named = max((place + 1 for place, name in enumerate(heading.names) if name), default=width)
     cells: list[str] = []
     lines: list[int] = []
+    note = ""
     try:
         for row in reader:
             if len(row) != width:
-                if _is_remark(row):
+                filled = [cell for cell in map(tidy, row) if cell and not RULE.fullmatch(cell)]
+                if not filled or filled[0].startswith("#"):
+                    continue
+                if len(row) < width and _is_note(filled):
+                    note = note or f"line {heading.lines + reader.line_num}: {filled[0]!r}"
                     continue
                 if len(row) < named or any(map(tidy, row[width:])):
                     raise csv.Error(
                         f"it has {len(row)} cells, but the header has {width}{_advice(row, heading)}"
                     )
                 row = (row + [""] * width)[:width]
+            if note and any(row):
+                raise InputError(f"{note} is no row of the table; remove it, or start it with #")
             cells += row
             lines.append(reader.line_num)
     except csv.Error as error:
@@ -91,12 +96,11 @@ def _split_with_csv(text: str, heading: Heading) -> tuple[list[Column], LineOf]:
     return columns, lambda row: heading.lines + lines[row]
 
 
-def _is_remark(row: list[str]) -> bool:
-    """Whether a row of the wrong width is a blank, a comment, a note or a total, and so holds no run."""
-    filled = [cell for cell in map(tidy, row) if cell]
-    if not filled or filled[0].startswith("#") or SUMMARY.match(filled[0]):
-        return True
-    return len(filled) == 1 and not is_number(filled[0])
+def _is_note(filled: list[str]) -> bool:
+    """Whether a short row may be a footnote or a total, if no run follows it."""
+    if len(filled) == 1:
+        return not is_number(filled[0]) and read_word(filled[0]) is None
+    return bool(SUMMARY.fullmatch(filled[0].split()[0].rstrip(":")))
 
 
 def _advice(row: list[str], heading: Heading) -> str:

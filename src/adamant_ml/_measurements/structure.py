@@ -48,6 +48,16 @@ def is_row_index(table: Table, name: str, has_repeats: bool) -> bool:
     return bool(unnamed or (steps > 0 if says_so else steps == 1).all())
 
 
+def refuse_merged_cells(table: Table, names: Sequence[str], options: Indexes) -> None:
+    """A sheet saves a merged cell once, on the first option's row, and leaves gaps that mean "as above"."""
+    for name in names if len(table) > 2 and options.any() else ():
+        if table.cell(name, 0) is not None and table.cell(name, 1) is None:
+            filled = np.flatnonzero(~table.missing(name))
+            if len(filled) > 1 and np.diff(filled).min() > 1 and not np.ptp(options[filled]):
+                problem = "only one option's rows have a value; if cells were merged, fill each one down"
+                raise table.fault(name, 1, problem)
+
+
 class OutcomesError(InputError):
     """Some columns taken for features are outcomes. The message ends with the suggested ``features``."""
 

@@ -50,16 +50,14 @@ class Table:
     columns: dict[str, Column]
     rows: Indexes
     """The position that each row had at first, which is what an error calls it."""
+    is_text: bool = False
+    """Whether its labels are all text still, as in a text file."""
     line_of: LineOf | None = None
-    """For a text file, whose labels are all text still: the line of the row at a position."""
+    """For a text file, the line of the row at a position."""
     decimal: str | None = "."
     """The decimal mark of numbers written as text, or None if it is not known."""
     repeated: frozenset[str] = frozenset()
     """Names that several columns had. Only using one is an error."""
-
-    @property
-    def is_text(self) -> bool:
-        return self.line_of is not None
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -80,7 +78,8 @@ class Table:
             if alike[0] in self.repeated:
                 raise InputError(f"several columns are named {name!r}; rename all but one")
             return alike[0]
-        close = alike or difflib.get_close_matches(name, self.columns, 1)
+        longer = [c for c in self.columns if plain_name(c).startswith(plain_name(name))]
+        close = alike or longer or difflib.get_close_matches(name, self.columns, 1)
         advice = f" (did you mean {close[0]!r}?)" if close else ""
         raise InputError(f"there is no column {name!r}{advice} among {listed(self.columns)}{hint}")
 
@@ -98,6 +97,13 @@ class Table:
             for name, column in self.columns.items()
         }
         return replace(self, columns=columns, rows=self.rows[keep])
+
+    def cell(self, name: str, row: int) -> Any:
+        """One value, or None where it is missing."""
+        column = self.columns[name]
+        if isinstance(column, Labels):
+            return column.values[column.codes[row]]
+        return None if np.isnan(column[row]) else column[row]
 
     def missing(self, name: str) -> NDArray[np.bool_]:
         column = self.columns[name]

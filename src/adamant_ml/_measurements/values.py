@@ -86,6 +86,8 @@ def _read_numbers(table: Table, name: str, column: Labels, texts: list[str]) -> 
     """The cells that are numbers, read with the decimal mark and in the unit that suit most of them."""
     readings = []
     for mark in sorted(MARKS, key=lambda mark: mark != table.decimal):
+        if table.decimal not in (None, mark) and mark not in "".join(texts):
+            break  # Against the file's own mark, 192.168.100.200 is no number.
         readings.append({text: quantity for text in texts if (quantity := read_quantity(text, mark))})
         if mark == table.decimal and len(readings[0]) == len(texts):
             break
