@@ -28,7 +28,7 @@ HIDDEN_NODES = 3, 4, 6, 12
 KERNELS = "linear", "poly", "rbf"
 SCALINGS = {"none": None, "0 to 1": (0, 1), "-1 to 1": (-1, 1)}
 SCALED = "-1 to 1"
-NETWORK_ITERATIONS, SVM_ITERATIONS = 1000, 100_000
+NETWORK_ITERATIONS, SVM_ITERATIONS = 500, 20_000
 """Unscaled, either can go on for hours."""
 
 
@@ -104,7 +104,7 @@ def experiment(runs: Measurements, kind: int | str, scaling: str, seeds: int) ->
 def experiments(runs: Measurements, seeds: int) -> Results:
     results = {}
     for kind in (*HIDDEN_NODES, *KERNELS):
-        for scaling in SCALINGS:
+        for scaling in SCALINGS if kind in KERNELS else ("none", SCALED):
             try:
                 results[kind, scaling] = experiment(runs, kind, scaling, seeds)
             except ValueError as error:

@@ -158,6 +158,27 @@ def test_a_slow_callable_is_asked_once(runs, monkeypatch):
     assert score.latency_us > 900
 
 
+@pytest.mark.parametrize("timed", ["call", "core"])
+def test_a_large_mixed_table_is_counted_as_one_query_at_a_time_would(timed):
+    rows = [
+        {
+            "load": load if load % 7 else None,
+            "host": "abc"[load % 3],
+            "wired": load % 2 == 0,
+            "option": option,
+        }
+        for load, option in enumerate(np.random.default_rng(0).choice(["x", "y"], 1500).tolist())
+    ]
+    runs = am.Measurements(rows, cost=None)
+    selector = am.Selector.fit(am.Measurements(rows[:50], cost=None), known="index", fallback="svm-linear")
+    batch, single = (
+        am.AccuLate.measure(selector, runs, timed=timed),
+        am.AccuLate.measure(selector.select, runs),
+    )
+    assert 1000 < single.total == batch.total
+    assert 0 < single.correct == batch.correct < batch.total
+
+
 def test_a_table_with_one_option_counts_every_environment():
     runs = am.Measurements({"load": [1, 2], "option": ["only"] * 2, "cost": [1.0, 2.0]})
     assert am.AccuLate.measure(lambda environment: "only", runs).total == 2

@@ -13,6 +13,7 @@ from adamant_ml._model.refusals import SHORT
 
 if TYPE_CHECKING:
     from adamant_ml._measurements import Measurements
+    from adamant_ml._model.parts import Array
 
 Name = TypeVar("Name", bound=Hashable)
 
@@ -78,13 +79,13 @@ class AccuLate:
         *,
         timed: Literal["call", "core"] = "call",
     ) -> Self:
-        """Ask a model about every environment of the measurements, and time each query.
+        """Ask a model about every environment of the measurements, and time the queries.
 
         An answer is correct if it has the lowest mean cost there. Environments where all options cost the
         same are not counted, unless there are no others.
 
         Args:
-            model: A `Selector`, or a callable that takes a dict of features and returns an option. It is
+            model: A `Selector`, or a callable that takes a dict of features and returns an option. It may be
                 called more than once for each environment.
             runs: The measurements. On those that a selector was fitted on, this measures its known path.
             timed: "call" times one Python call with the dict ready, less the reading of the clock, so that
@@ -94,7 +95,6 @@ class AccuLate:
         import numpy as np
 
         from adamant_ml._measurements import Measurements
-        from adamant_ml._model.rows import code_rows
 
         if not isinstance(runs, Measurements):
             raise InputError(f"runs must be Measurements, not {type(runs).__name__}")
@@ -103,23 +103,10 @@ class AccuLate:
         if timed != "call" and (timed != "core" or not isinstance(model, Model)):
             raise InputError(f'timed must be "call", or "core" for a Selector, not {SHORT.repr(timed)}')
 
-        environments: list[Any] = [runs.environment(row) for row in range(len(runs))]
-        if (
-            isinstance(model, Model)
-            and not model.has_named_features
-            and model.features[0] not in runs.features
-        ):
-            environments = [list(environment.values()) for environment in environments]
-        query = model.select if isinstance(model, Model) else model
-        answers, times = _call_each(query, environments)
-        # The first pass warms caches, and its times stand only where another would take too long.
-        passes = min(max(math.ceil(TIMED_QUERIES / len(runs)), ROUNDS), int(TIMING_BUDGET_US / sum(times)))
-        if timed == "core" and isinstance(model, Model):
-            coded = code_rows(model, environments)
-            times = np.concatenate([model.time_coded(coded) for _ in range(max(passes, 1))]).tolist()
-        elif passes:
-            times = _call_each(query, environments * passes)[1]
-        by_pass = np.reshape(times, (-1, len(runs)))
+        if isinstance(model, Model):
+            answers, by_pass = _ask_selector(model, runs, timed == "core")
+        else:
+            answers, by_pass = _ask(model, [runs.environment(row) for row in range(len(runs))])
         mean = np.median([part.mean() for part in np.array_split(by_pass, min(ROUNDS, len(by_pass)))])
         p99 = np.quantile(by_pass, 0.99, method="inverted_cdf")
         return cls(*_count_correct(answers, runs), float(mean), float(p99), float(by_pass.max()))
@@ -181,8 +168,10 @@ def _check_ranking(scores_by_name: object, deadline_us: Any, min_accuracy: Any) 
         raise InputError(f"min_accuracy must be a share from 0 to 1, not {SHORT.repr(min_accuracy)}")
 
 
-def _call_each(query: Callable[[Any], Any], environments: Sequence[Any]) -> tuple[list[Any], list[float]]:
+def _call_each(query: Callable[[Any], Any], environments: Sequence[Any]) -> tuple[list[Any], "Array"]:
     """Each answer, and the microseconds that it took."""
+    import numpy as np
+
     clock = perf_counter_ns
     overhead = min(-clock() + clock() for _ in range(CLOCK_TRIALS))
     answers, times = [], []
@@ -192,8 +181,44 @@ def _call_each(query: Callable[[Any], Any], environments: Sequence[Any]) -> tupl
         answer = query(fresh)
         end = clock()
         answers.append(answer)
-        times.append(max(end - start - overhead, 1) / 1000)
-    return answers, times
+        times.append(end - start)
+    return answers, np.maximum(np.array(times) - overhead, 1) / 1000
+
+
+def _ask(query: Callable[[Any], Any], environments: list[Any]) -> tuple[list[Any], "Array"]:
+    """The answers, and times as [passes, environments]."""
+    answers, times = _call_each(query, environments)
+    # The first pass warms caches. Its times stand where it is long enough, or another would take too long.
+    passes = min(math.ceil(TIMED_QUERIES / len(environments)), int(TIMING_BUDGET_US / times.sum()))
+    if passes > 1:
+        times = _call_each(query, environments * passes)[1]
+    return answers, times.reshape(-1, len(environments))
+
+
+def _ask_selector(model: Model, runs: "Measurements", in_core: bool) -> tuple[list[Any], "Array"]:
+    """A selector's time is fixed on each path, so a sample is timed, and one batch gives the answers."""
+    import numpy as np
+
+    from adamant_ml._model.rows import code_rows
+
+    rows = np.random.default_rng(0).choice(len(runs), min(len(runs), TIMED_QUERIES // ROUNDS), replace=False)
+    sample: list[Any] = [runs.environment(row) for row in rows]
+    by_position = not model.has_named_features and model.features[0] not in runs.features
+    if by_position:
+        sample = [list(environment.values()) for environment in sample]
+    if in_core:
+        passes = math.ceil(TIMED_QUERIES / len(sample))
+        times = model.time_coded(np.tile(code_rows(model, sample), (1 + passes, 1))).reshape(-1, len(sample))[
+            1:
+        ]
+    else:
+        times = _ask(model.select, sample)[1]
+    columns = [
+        [feature.decode(code) for code in readings.tolist()] if feature.kind != "number" else readings
+        for feature, readings in zip(runs.schema.features, runs.environments.T, strict=True)
+    ]
+    names = model.features if by_position else runs.features
+    return model.select_many(dict(zip(names, columns, strict=True))).tolist(), times
 
 
 def _count_correct(answers: Sequence[Any], runs: "Measurements") -> tuple[int, int]:

@@ -132,8 +132,10 @@ class Findings:
         """The selector's answer in each measured environment where the options differ."""
         assert self.measurements
         costs = self.measurements.filled_costs
-        answers = self.model.select_coded(self.measurements.environments).astype(np.intp)
-        return np.where(costs.max(axis=1) > costs.min(axis=1), answers, winners.NO_WINNER)
+        answers = costs.argmin(axis=1)
+        equals = np.einsum("eo->e", costs == np.take_along_axis(costs, answers[:, None], 1), dtype=np.int16)
+        answers[equals > 1] = self.model.select_coded(self.measurements.environments[equals > 1])
+        return np.where(equals < costs.shape[1], answers, winners.NO_WINNER)
 
     @cached_property
     def _margins(self) -> ties.Margins:

@@ -67,7 +67,7 @@ class Space:
             total += weight * (ranks != ranks[row] if kind == "category" else abs(ranks - ranks[row]))
         distances = total[among]
         near = distances <= np.partition(distances, min(NEIGHBOURS, len(among)) - 1)[:NEIGHBOURS].max()
-        return among[near][np.argsort(distances[near], kind="stable")[:NEIGHBOURS]]
+        return np.take(among[near], np.argsort(distances[near], kind="stable")[:NEIGHBOURS])
 
     def steps(self, row: int, towards: int) -> Iterator[Array]:
         """Environments on the way from one row to another: half way, then with one feature changed."""

@@ -7,7 +7,7 @@ from adamant_ml._model.parts import Array
 
 CONFIDENCE = 0.95
 RESAMPLES = 2000
-MOST_GROUPS = 1000
+MOST_GROUPS = 500
 """More environments than this are resampled in random groups, which bounds the time."""
 
 
@@ -33,16 +33,16 @@ def noise_between(runs: Measurements, rows: Array, pair: Array) -> Array:
     return noise
 
 
-def resampled_means(columns: Array) -> Array:
-    """[RESAMPLES, columns]: the mean of each column, in draws of its rows with replacement."""
+def resampled_ratios(above: Array, below: Array) -> Array:
+    """sum(above) / sum(below), in draws of the rows with replacement."""
     random = np.random.default_rng(0)
-    count = min(len(columns), MOST_GROUPS)
-    groups = random.permutation(len(columns)) % count
-    sums = np.stack([np.bincount(groups, column) for column in (*columns.T, None)], axis=1)
-    draws = random.integers(count, size=(RESAMPLES, count))
-    totals = np.stack([column[draws].sum(axis=1) for column in sums.T], axis=1)
-    means: Array = totals[:, :-1] / totals[:, -1:]
-    return means
+    count = min(len(above), MOST_GROUPS)
+    groups = random.permutation(len(above)) % count
+    pairs = np.bincount(groups, above) + 1j * np.bincount(groups, below)  # so that one lookup fetches both
+    sums = pairs.take(random.integers(count, size=(RESAMPLES, count), dtype=np.uint16)).sum(axis=1)
+    sums = sums[sums.imag != 0]
+    ratios: Array = sums.real / sums.imag
+    return ratios
 
 
 def saving_interval(savings: Array, units: Array) -> tuple[float, float]:
@@ -50,10 +50,9 @@ def saving_interval(savings: Array, units: Array) -> tuple[float, float]:
 
     Each end is the further of the bootstrap's, which follows skew, and Student's, which allows for few rows.
     """
-    rows, tail = len(savings), (1 - CONFIDENCE) / 2
+    rows, tail = min(len(savings), MOST_GROUPS), (1 - CONFIDENCE) / 2
     scale = float(np.abs(savings).max()) or 1.0  # keeps the squares finite
-    drawn_savings, drawn_units = resampled_means(np.stack([savings / scale, units / units.mean()], axis=1)).T
-    draws, mean = drawn_savings[drawn_units != 0] / drawn_units[drawn_units != 0], np.mean(savings / scale)
+    draws, mean = resampled_ratios(savings / scale, units / units.mean()), np.mean(savings / scale)
     half = student_factor(rows - 1) * draws.std() * np.sqrt(rows / (rows - 1))
     low, high = np.quantile(draws, [tail, 1 - tail])
     return scale * float(min(low, mean - half)), scale * float(max(high, mean + half))

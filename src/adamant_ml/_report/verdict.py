@@ -30,7 +30,7 @@ class HeldOut(NamedTuple):
     @classmethod
     def of(cls, runs: Measurements, facts: Facts) -> Self:
         rows, picks, costs = np.array(facts.rows, np.intp), np.array(facts.picks, np.intp), runs.filled_costs
-        return cls(rows, picks, costs[rows, picks], costs[rows, facts.safe], costs.min(axis=1)[rows])
+        return cls(rows, picks, costs[rows, picks], costs[rows, facts.safe], costs[rows].min(axis=1))
 
 
 @dataclass(frozen=True)
@@ -92,13 +92,13 @@ def outcome_of(facts: Facts, gainable: bool, savings: Array, interval: tuple[flo
 
 def judge(runs: Measurements, facts: Facts) -> Verdict:
     costs, held = runs.filled_costs, HeldOut.of(runs, facts)
-    best, safe = costs.min(axis=1), costs[:, facts.safe]
+    everywhere, winners = np.arange(len(runs)), costs.argmin(axis=1)
+    best, safe = costs[everywhere, winners], costs[:, facts.safe]
     # A share of the safe cost means something only on a scale that starts at zero.
     has_zero = bool(best.min() >= 0 or safe.max() <= 0) and bool(safe.any())
     known_saving = float((safe - best).mean())
     known_gain = known_saving / abs(float(safe.mean())) if has_zero else None
-    pair = np.stack([costs.argmin(axis=1), np.full(len(runs), facts.safe)])
-    noise = noise_between(runs, np.arange(len(runs)), pair)
+    noise = noise_between(runs, everywhere, np.stack([winners, np.full(len(runs), facts.safe)]))
     known_clear = int((safe - best > noise).sum()) if runs.has_costs and np.isfinite(noise).all() else None
     if not len(held.rows):
         return Verdict(

@@ -57,10 +57,11 @@ class Bins(NamedTuple):
 
 def standings(runs: Measurements, winners: Array) -> list[Standing]:
     """The most frequent winner first."""
-    costs, best = runs.costs, runs.filled_costs.min(axis=1, keepdims=True)
+    costs = runs.costs
+    best = runs.filled_costs[np.arange(len(runs)), winners, None]  # with no winner, any option is best
     wins = np.bincount(winners[winners != NO_WINNER], minlength=len(runs.options))
-    means, regrets = runs.filled_costs.mean(axis=0), np.fmax.reduce(costs - best, axis=0)
-    measured, failed = len(runs) - np.isnan(costs).sum(axis=0), runs.failures.sum(axis=0)
+    means, regrets = np.einsum("eo->o", runs.filled_costs) / len(runs), np.fmax.reduce(costs - best, axis=0)
+    measured, failed = np.einsum("eo->o", costs == costs, dtype=int), np.einsum("eo->o", runs.failures)
     return [
         Standing(
             runs.options[option],
