@@ -32,6 +32,8 @@ class Candidate:
     """The mean time of a query for an unknown environment, inside the C core."""
     p99_us: float
     size_bytes: int
+    operations: int
+    """The multiply-adds of one query, which do not depend on the processor."""
     meets_deadline: bool
 
     @property

@@ -13,7 +13,7 @@ from adamant_ml._training.settings import Settings
 
 CLEAR_LEAD = 2.0
 """The standard errors by which a candidate must lead a more trusted one, to rule out luck."""
-EVIDENCE, ROWS_FOR_EVIDENCE = 1.5, 60
+EVIDENCE, ROWS_FOR_EVIDENCE = 1.0, 60
 """The standard errors by which adapting must beat the safe option. Fewer rows need fewer."""
 
 
@@ -38,6 +38,7 @@ def judged(name: str, fallback: Fallback, costs: Array, picks: Array, safe: int,
         gap_error,
         *fallback.timing,
         fallback.size_bytes,
+        fallback.operations,
         timely,
     )
 

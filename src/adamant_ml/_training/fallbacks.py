@@ -4,12 +4,10 @@ import math
 from functools import cache
 from typing import NamedTuple
 
-import numpy as np
-
 from adamant_ml._model.parts import Array, Machine, tape_starts
 from adamant_ml._model.writer import build_model
 from adamant_ml._training.expected_cost import CostRegression
-from adamant_ml._training.guard import LIMITS, Collapses, Guard
+from adamant_ml._training.guard import Collapses, Guard
 from adamant_ml._training.learners import Learner
 from adamant_ml._training.regression import FEWEST_SUPPORTS, MAX_SUPPORTS
 from adamant_ml._training.sample import Sample
@@ -26,9 +24,10 @@ class Fallback(NamedTuple):
     machine: Machine
     supports: int
     """The most support vectors in each regression. At 0, an option's expected cost is its typical one."""
-    guarded: list[int]
+    guarded: Array
     timing: Timing
     size_bytes: int
+    operations: int
 
 
 class Assembler:
@@ -39,17 +38,15 @@ class Assembler:
     ) -> None:
         self.sample, self.settings, self.lookup = sample, settings, lookup
         self.costs = costs = CostRegression.train(sample)
-        collapsing = Collapses.of(sample).ratios.any(axis=0) & (settings.objective == "cost")
-        self.strictest = np.where(collapsing, LIMITS[0], np.inf)
+        self.collapsing = Collapses.of(sample).options & (settings.objective == "cost")
         self._scoring = cache(lambda name, supports: learners[name].steps(supports))
         self._guard = cache(lambda supports: Guard.train(sample, supports))
         self._costing = cache(lambda supports: costs.steps(sample, supports))
 
-    def assemble(self, name: str, supports: int, limits: Array) -> Fallback:
-        sample, guarded = self.sample, np.flatnonzero(np.isfinite(limits)).tolist()
-        scoring = self._scoring(name, supports)
-        if guarded:
-            scoring = self._guard(supports).guarding(scoring, limits)
+    def assemble(self, name: str, supports: int, guarded: Array) -> Fallback:
+        sample, scoring = self.sample, self._scoring(name, supports)
+        if guarded.any():
+            scoring = self._guard(supports).guarding(scoring, guarded)
         steps = [*scoring, *self._costing(supports)]
         starts = tape_starts(sample.scaling.inputs, steps)
         scale = sample.scale
@@ -58,15 +55,15 @@ class Assembler:
         )
         model = build_model(sample.schema, machine)
         timing = timing_of(model, sample.environments).after(self.lookup)
-        return Fallback(machine, supports, guarded, timing, len(model.content))
+        return Fallback(machine, supports, guarded, timing, len(model.content), model.handle.operations)
 
-    def largest_in_time(self, name: str, limits: Array) -> Fallback:
+    def largest_in_time(self, name: str, guarded: Array) -> Fallback:
         """The largest form of a fallback that meets the deadline, or else the smallest."""
         most = ACCULATE_SUPPORTS if self.settings.objective == "acculate" else MAX_SUPPORTS
-        fallback = self.assemble(name, min(most, len(self.sample)), limits)
+        fallback = self.assemble(name, min(most, len(self.sample)), guarded)
         allowed = HEADROOM * (self.settings.deadline_us or math.inf)
         while fallback.supports and fallback.timing.p99_us > allowed:
             shrunk = fallback.supports * min(allowed / fallback.timing.p99_us, 0.8)
             supports = max(int(shrunk) // FEWEST_SUPPORTS, 1) * FEWEST_SUPPORTS
-            fallback = self.assemble(name, supports if supports < fallback.supports else 0, limits)
+            fallback = self.assemble(name, supports if supports < fallback.supports else 0, guarded)
         return fallback

@@ -84,7 +84,7 @@ def stage_of(progress: Progress | None, name: str) -> Callable[[float], None]:
 def timely_fallbacks(
     sample: Sample, settings: Settings, index: Index, safe_order: Array, progress: Callable[[float], None]
 ) -> tuple[Assembler, dict[str, Fallback]]:
-    """Each candidate, trained on the whole sample and timed with its strictest guard."""
+    """Each candidate, trained on the whole sample and timed with every option that collapsed guarded."""
     learners: dict[str, Learner] = {name: train(name, sample, settings) for name in settings.learners}
     learners[SAFE] = Classifier.constant(safe_order)
     index_alone = build_model(sample.schema, Machine(sample.scaling, learners[SAFE].steps(0)), index=index)
@@ -92,8 +92,7 @@ def timely_fallbacks(
     fallbacks = {}
     for done, name in enumerate(learners, 1):
         progress(done / len(learners))
-        limits = np.full(sample.options, np.inf) if name == SAFE else assembler.strictest
-        fallbacks[name] = assembler.largest_in_time(name, limits)
+        fallbacks[name] = assembler.largest_in_time(name, assembler.collapsing & (name != SAFE))
     eligible = learners if settings.fallback == "auto" else settings.learners
     # Ranking raises the error for a deadline that none meets, before cross-validation spends its time.
     AccuLate.rank({name: AccuLate(0, 1, *fallbacks[name].timing) for name in eligible}, settings.deadline_us)
@@ -105,16 +104,16 @@ def best_fallback(
 ) -> tuple[Machine, Facts]:
     """The chosen machine, and the facts of a model that has no known network."""
     settings, folds = assembler.settings, Folds(assembler.sample)
-    costs, guard = folds.sample.costs, bool(np.isfinite(assembler.strictest).any())
+    costs, guard = folds.sample.costs, bool(assembler.collapsing.any())
     trials = folds.trials(
         {name: fallbacks[name].supports for name in settings.learners}, settings, guard, progress
     )
     for name, trial in trials.items():
-        if (trial.limits != assembler.strictest).any():
-            eased = assembler.assemble(name, fallbacks[name].supports, trial.limits)
-            # Easing a guard adds no work, so a longer time is noise.
+        if (trial.guarded != assembler.collapsing).any():
+            eased = assembler.assemble(name, fallbacks[name].supports, trial.guarded)
+            # Dropping a guard adds no work, so a longer time is noise.
             fallbacks[name] = eased._replace(timing=min(eased.timing, fallbacks[name].timing, key=by_p99))
-    trials[SAFE] = Trial(np.full(len(costs), safe), np.full(costs.shape[1], np.inf), [])
+    trials[SAFE] = Trial(np.full(len(costs), safe), fallbacks[SAFE].guarded, [])
     deadline = settings.deadline_us or math.inf
     candidates = [
         judged(name, fallback, costs, trials[name].picks, safe, fallback.timing.p99_us <= deadline)
@@ -132,7 +131,7 @@ def best_fallback(
         candidates=candidates,
         chosen=name,
         reason=reason,
-        guarded=chosen.guarded,
+        guarded=np.flatnonzero(chosen.guarded).tolist(),
         importance=folds.importance(trials[name], settings.seed).tolist(),
         folds=folds.count,
         rows=folds.sample.rows.tolist(),

@@ -20,8 +20,8 @@ from adamant_ml._training.sample import Sample
 COLLAPSE_RATIO, LARGEST_RATIO = 4.0, 1e6
 NEIGHBOURS = 10
 METRIC_ROWS = 256
-LIMITS = (1.0, 4.0, 16.0, 64.0)
-"""The hazards above which an option may be refused, from the strictest."""
+HAZARD_LIMIT = 1.0
+"""A guarded option is refused where its hazard is above this."""
 WORTHWHILE = 0.05
 """The share of all that adapting can gain which guarding an option must protect, to be worth its time."""
 PENALTY = 8192.0
@@ -32,7 +32,7 @@ class Collapses(NamedTuple):
     anchor: int
     """The option with the lowest mean cost. It is never refused."""
     ratios: Array
-    """[environments, options]: how many times worse than the anchor, and 0 where that is no collapse."""
+    """[environments, options]: how many times worse than the anchor, and 0 where none was measured."""
 
     @classmethod
     def of(cls, sample: Sample) -> Self:
@@ -42,6 +42,11 @@ class Collapses(NamedTuple):
         collapsed = (logs > np.log(COLLAPSE_RATIO)) & (sample.costs - steady > np.abs(steady).mean())
         collapsed &= sample.measured
         return cls(anchor, collapsed * np.exp(logs.clip(max=np.log(LARGEST_RATIO))))
+
+    @property
+    def options(self) -> Array:
+        """Whether each option ever collapsed."""
+        return np.asarray(self.ratios.any(axis=0))
 
     def stratified(self, count: int) -> tuple[Array, Array]:
         """At most ``count`` rows, up to half of them reserved for collapses, and how many each stands for."""
@@ -57,11 +62,10 @@ class Collapses(NamedTuple):
 
 @dataclass(frozen=True)
 class Guard:
-    anchor: int
     weights: Array
     vectors: Array
-    shares: Array
-    ratios: Array
+    excesses: Array
+    """[options, vectors]. A weighted mean is above the limit where the weighted sum of these is above 0."""
 
     @classmethod
     def train(cls, sample: Sample, supports: int) -> Self:
@@ -72,31 +76,23 @@ class Guard:
         vectors = sample.inputs[rows]
         distances = metric.distances(vectors[:: len(rows) // METRIC_ROWS + 1], vectors)
         weights = metric.weights * sharpness(np.sort(distances, axis=1)[:, 1:])
-        return cls(collapses.anchor, weights, vectors * weights, shares, collapses.ratios[rows])
+        return cls(weights, vectors * weights, (collapses.ratios[rows] - HAZARD_LIMIT).T * shares)
 
-    def hazards(self, held_out: Sample) -> Array:
-        """[environments, options]. The anchor has no collapses, so its output carries the sum of weights."""
-        coefficients = self.ratios.T.copy()
-        coefficients[self.anchor] = 1
-        sums = held_out.model_of(self._sums(coefficients)).scores(held_out.environments)
-        hazards: Array = sums / sums[:, [self.anchor]]
-        hazards[:, self.anchor] = 0
-        return hazards
+    def refusing(self, options: Array | slice) -> list[Step]:
+        """Steps that end with 1 for each of these options whose hazard is above the limit, and else 0."""
+        support = Support(self.vectors, self.excesses[options])
+        bias = np.zeros(len(support.coefficients))
+        return [
+            Weigh(self.weights, source=0),
+            Kernel("laplacian", [support], bias, 1.0, activation="threshold"),
+        ]
 
-    def guarding(self, scoring: list[Step], limits: Array) -> list[Step]:
-        """The scoring steps, and then their scores less the penalty where a hazard is above its limit."""
-        guarded, inputs = np.flatnonzero(np.isfinite(limits)), len(self.weights)
-        # A weighted mean is above a limit where the weighted sum of (ratio - limit) is above 0.
-        refusing = self._sums((self.ratios[:, guarded] - limits[guarded]).T, refuse=True)
-        each = np.eye(len(limits))
+    def guarding(self, scoring: list[Step], guarded: Array) -> list[Step]:
+        """The scoring steps, and then their scores less the penalty where a guarded option is refused."""
+        inputs, each = len(self.weights), np.eye(len(guarded))
         weights = np.hstack([each, np.zeros((len(each), inputs)), -PENALTY * each[:, guarded]])
-        first_score = tape_starts(inputs, scoring)[-2]
-        return [*scoring, *refusing, Dense(weights, np.zeros(len(each)), source=first_score)]
-
-    def _sums(self, coefficients: Array, refuse: bool = False) -> list[Step]:
-        support, bias = Support(self.vectors, coefficients * self.shares), np.zeros(len(coefficients))
-        kernel = Kernel("laplacian", [support], bias, 1.0, activation="threshold" if refuse else "identity")
-        return [Weigh(self.weights, source=0), kernel]
+        penalising = Dense(weights, np.zeros(len(each)), source=tape_starts(inputs, scoring)[-2])
+        return [*scoring, *self.refusing(guarded), penalising]
 
 
 def sharpness(distances: Array) -> float:
@@ -113,27 +109,25 @@ def sharpness(distances: Array) -> float:
     return float(factor)
 
 
-def guarded_picks(scores: Array, hazards: Array, limits: Array) -> Array:
-    picks: Array = (scores - PENALTY * (hazards > limits)).argmax(axis=1)
+def guarded_picks(scores: Array, refusals: Array, guarded: Array) -> Array:
+    picks: Array = (scores - PENALTY * refusals * guarded).argmax(axis=1)
     return picks
 
 
-def best_limits(sample: Sample, scores: Array, hazards: Array) -> Array:
-    """Each option's limit, infinite where it needs no guard, from out-of-fold scores and hazards.
+def worth_guarding(sample: Sample, scores: Array, refusals: Array) -> Array:
+    """Which options keep their guard, from out-of-fold scores and refusals.
 
-    Collapses are few, so having met none may be luck. A limit is therefore eased only where that gains more
-    than one further collapse would cost.
+    Collapses are few, so having met none may be luck. A guard therefore goes only where that gains more than
+    one further collapse would cost. Averting another option's collapse is luck too, and counts as no gain.
     """
     collapses, regrets = Collapses.of(sample), in_units(regrets_of(sample.costs))
     steady, collapsed = regrets[:, collapses.anchor], collapses.ratios > 0
-    limits = np.where(collapsed.any(axis=0), LIMITS[0], np.inf)
-    for option in np.flatnonzero(collapsed.any(axis=0)):
+    guarded = collapses.options
+    for option in np.flatnonzero(guarded):
         one_more = (regrets[:, option] - steady)[collapsed[:, option]].mean()
-        totals = {}
-        for limit in (*LIMITS, np.inf):
-            limits[option] = limit
-            lost = at(regrets, guarded_picks(scores, hazards, limits)).sum()
-            totals[limit] = lost + one_more * (limit > LIMITS[0])
-        totals[np.inf] -= WORTHWHILE * steady.sum()
-        limits[option] = min(totals, key=totals.__getitem__)
-    return limits
+        before = guarded_picks(scores, refusals, guarded)
+        guarded[option] = False
+        freed = guarded_picks(scores, refusals, guarded) != before
+        gain = (np.minimum(at(regrets, before), steady) - regrets[:, option])[freed].sum()
+        guarded[option] = one_more - gain > WORTHWHILE * steady.sum()
+    return guarded

@@ -134,7 +134,8 @@ class Rows:
 # Work is counted in multiply-adds of a matrix product. These are what other operations cost in that unit.
 CALL_WORK, ENTRY_WORK, WEIGHT_WORK = 1.5e6, 60, 1000
 DESCENT_ITERATIONS, POLISH_ITERATIONS, POLISH_ROWS = 400, 200, 400
-PATIENCE, STALLED = 20, 0.9
+PATIENCE, STALLED = 20, 0.93
+LEAST_SPREAD = 0.003
 
 
 def trained(network: Network, rows: Rows, until_work: float) -> Errors:
@@ -147,14 +148,21 @@ def has_stalled(losses: list[float], patience: int) -> bool:
 
 
 def descended(network: Network, rows: Rows, until_work: float) -> Errors:
+    """Steps are taken as if the inputs were uncorrelated, which real features are far from."""
     best, losses = rows.errors(network), []
+    spreads, axes = np.linalg.eigh(rows.inputs.T.astype(float) @ rows.inputs / len(rows.inputs))
+    whitening = axes * np.sqrt((spreads.mean() + LEAST_SPREAD) / (spreads + LEAST_SPREAD)) @ axes.T
+    on_inputs = network.first.size or network.second.size
 
-    def loss(weights: Array) -> tuple[float, Array]:
+    def whitened(step: Array) -> Array:
+        return np.append(whitening @ step[:on_inputs].reshape(len(axes), -1), step[on_inputs:])
+
+    def loss(step: Array) -> tuple[float, Array]:
         nonlocal best
-        errors = rows.errors(network.with_weights(weights))
+        errors = rows.errors(network.with_weights(network.weights + whitened(step)))
         if best.wrong and (errors.loss < best.loss or not errors.wrong):
             best = errors
-        return errors.loss, rows.step_along(errors, slice(None), -2 * errors.shortfalls).astype(float)
+        return errors.loss, whitened(rows.step_along(errors, slice(None), -2 * errors.shortfalls))
 
     def stop_early(_: Array) -> None:
         losses.append(best.loss)
@@ -162,7 +170,7 @@ def descended(network: Network, rows: Rows, until_work: float) -> Errors:
             raise StopIteration
 
     if best.wrong:
-        start, limits = network.weights.astype(float), {"maxiter": DESCENT_ITERATIONS}
+        start, limits = np.zeros(len(network.weights)), {"maxiter": DESCENT_ITERATIONS}
         minimize(loss, start, jac=True, method="L-BFGS-B", callback=stop_early, options=limits)
     return best
 

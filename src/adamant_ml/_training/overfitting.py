@@ -11,13 +11,18 @@ import numpy as np
 from adamant_ml._model.parts import Array
 from adamant_ml._training.network import Errors, Network, Rows, is_clearly_right, trained
 
-SIZES = (2, 4, 8, 16, 32, 64)
+SIZES = (0, 2, 4, 8, 16, 32, 64)
+RENEWALS, RENEWED_NODES = 8, 16
+"""Where the largest network is still wrong, its least useful nodes are replaced, up to this many times."""
 SIZE_THAT_PICKS_THE_SCALING = 8
 WORK = 3e10
-"""About two seconds of one core. A table above `WORKING_ROWS` gets `LARGE_TABLE` times that."""
+"""One or two seconds of one core. A table above `WORKING_ROWS` gets `LARGE_TABLE` times that."""
 LARGE_TABLE = 5
 WORKING_ROWS = 4096
 FAILED_REMOVALS = 2
+TRIED_NODES, STEEPNESS, FIRST_SAY = 16, (2.0, 8.0), 0.1
+SOFTENING = 0.6
+"""Old weights shrink by this as nodes are added, since saturated nodes no longer learn."""
 
 
 class Search:
@@ -46,16 +51,24 @@ class Search:
             self.working = np.union1d(self.working, self.random.permutation(wrong)[: WORKING_ROWS // 4])
 
     def grown(self, network: Network, nodes: int) -> Network:
-        """New nodes cut through random rows, and start with little say."""
-        inputs, added = self.inputs[:, :-1], nodes - network.hidden_nodes
-        slopes = self.random.normal(size=(inputs.shape[1], added)) * 2.5 / np.sqrt(inputs.shape[1])
-        through = inputs[self.random.integers(len(inputs), size=added)]
-        first = np.vstack([slopes, -(through * slopes.T).sum(axis=1)])
-        says = self.random.normal(size=(added, self.wins.shape[1])) * 0.2
-        second = network.second if network.hidden_nodes else np.zeros((1, self.wins.shape[1]))
+        """Of many random nodes that cut through rows which fall short, add those that promise the most."""
+        inputs, added = self.inputs[self.working], nodes - network.hidden_nodes
+        errors = Rows(inputs, self.wins[self.working]).errors(network)
+        if not added:
+            return self.grown(without_nodes(errors, RENEWED_NODES, 0), nodes)
+        tried, width = added * TRIED_NODES, inputs.shape[1] - 1
+        steepness = np.geomspace(*STEEPNESS, tried)
+        slopes = self.random.normal(size=(width, tried)) * steepness / np.sqrt(width)
+        chances = errors.shortfalls.astype(float) ** 2 + 1e-9
+        through = inputs[self.random.choice(len(inputs), tried, p=chances / chances.sum()), :-1]
+        first = np.vstack([slopes, -(through * slopes.T).sum(axis=1)]).astype(np.float32)
+        wanted = np.tanh(inputs @ first).T @ (errors.by_score * errors.shortfalls[:, None])
+        best = np.argsort(-(wanted**2).sum(axis=1))[:added]
+        says = FIRST_SAY * wanted[best] / (np.abs(wanted[best]).max(axis=1, keepdims=True) + 1e-9)
+        second = network.second if network.hidden_nodes else np.zeros((1, self.wins.shape[1]), np.float32)
         return Network(
-            np.hstack([network.first, first], dtype="f4"),
-            np.vstack([second[:-1], says, second[-1:]], dtype="f4"),
+            np.hstack([SOFTENING * network.first, first[:, best]]),
+            np.insert(SOFTENING * second, -1, says, axis=0),
         )
 
 
@@ -89,17 +102,17 @@ def smallest_network(
     linear = Network.linear(scalings[0].shape[1], wins.shape[1])
     growing = dict.fromkeys(range(len(searches)), linear)
     found: list[tuple[int, int, Errors]] = []
-    for place, nodes in enumerate((0, *SIZES)):
+    for place, nodes in enumerate(SIZES + SIZES[-1:] * RENEWALS):
         for number, network in growing.items():
             search = searches[number]
             start = search.grown(network, nodes) if nodes else network
-            wrong, errors = search.train(start, left() / (len(SIZES) + 1 - place) / len(growing))
+            wrong, errors = search.train(start, left() / max(len(SIZES) - place, 1) / len(growing))
             found.append((wrong, number, errors))
             growing[number] = errors.network
             if not wrong:
                 break
         wrong, number, errors = min(found, key=lambda each: each[0])
-        if not wrong:
+        if not wrong or left() <= 0:
             break
         if nodes == SIZE_THAT_PICKS_THE_SCALING:
             growing = {number: growing[number]}

@@ -10,7 +10,7 @@ from adamant_ml._model.parts import Array, Machine, tape_starts
 from adamant_ml._model.writer import build_model
 from adamant_ml._training.costs import at, cost_target
 from adamant_ml._training.expected_cost import CostRegression
-from adamant_ml._training.guard import Guard, best_limits, guarded_picks
+from adamant_ml._training.guard import Guard, guarded_picks, worth_guarding
 from adamant_ml._training.learners import train
 from adamant_ml._training.sample import Sample
 from adamant_ml._training.settings import Settings
@@ -24,8 +24,8 @@ class Trial(NamedTuple):
     """One fallback's results on held-out environments."""
 
     picks: Array
-    limits: Array
-    """The guard's, which these picks obey."""
+    guarded: Array
+    """Whether each option was guarded in these picks."""
     models: list[Model]
     """The learner of each fold."""
 
@@ -49,7 +49,7 @@ class Folds:
         """Everything that sees costs is trained afresh in each fold, metrics included."""
         shape = self.sample.costs.shape
         scores = {name: np.zeros(shape) for name in supports}
-        hazards = {size: np.zeros(shape) for size in supports.values()}
+        refusals = {size: np.zeros(shape) for size in supports.values()}
         models: dict[str, list[Model]] = {name: [] for name in supports}
         for fold, (rows, training) in enumerate(self):
             held_out = self.sample[rows]
@@ -57,14 +57,14 @@ class Folds:
                 progress((fold + done / len(supports)) / self.count)
                 models[name].append(training.model_of(train(name, training, settings).steps(size)))
                 scores[name][rows] = models[name][-1].scores(held_out.environments)
-            for size in hazards if guard else ():
-                hazards[size][rows] = Guard.train(training, size).hazards(held_out)
+            for size in refusals if guard else ():
+                refusing = training.model_of(Guard.train(training, size).refusing(slice(None)))
+                refusals[size][rows] = refusing.scores(held_out.environments)
         trials = {}
         for name, size in supports.items():
-            limits = np.full(shape[1], np.inf)
-            if guard:
-                limits = best_limits(self.sample, scores[name], hazards[size])
-            trials[name] = Trial(guarded_picks(scores[name], hazards[size], limits), limits, models[name])
+            held_out_results = scores[name], refusals[size]
+            guarded = worth_guarding(self.sample, *held_out_results) if guard else np.zeros(shape[1], bool)
+            trials[name] = Trial(guarded_picks(*held_out_results, guarded), guarded, models[name])
         return trials
 
     def expected_costs(self, regression: CostRegression, supports: int, picks: Array) -> Array:
