@@ -4,7 +4,14 @@
 
 #include <stdint.h>
 
+/* Without vector registers, copies of a loop gain little and cost a small processor its flash and stack. */
+#if defined(__x86_64__) || defined(__aarch64__)
 #define INLINE static inline __attribute__((always_inline))
+#define UNROLLED _Pragma("GCC unroll 16")
+#else
+#define INLINE static inline
+#define UNROLLED
+#endif
 
 #define MAGNITUDE_BITS UINT64_C(0x7FFFFFFFFFFFFFFF)
 #define INFINITY_BITS UINT64_C(0x7FF0000000000000)

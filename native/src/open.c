@@ -13,7 +13,7 @@
     for (adamant_status failure = (call); failure != ADAMANT_OK;) return failure
 
 /* A query's stack, but for the arrays that grow with the model or its precision. Tests measure the whole. */
-#define STACK_FRAMES 2048
+#define STACK_FRAMES 8192
 
 static const char MAGIC[8] = "\211ADAMANT";
 

@@ -19,7 +19,6 @@
 #endif
 
 #define PRAGMA(text) _Pragma(#text)
-#define UNROLLED PRAGMA(GCC unroll 16)
 
 #ifdef __clang__
 #define BEGIN_TARGET(names) PRAGMA(clang attribute push(__attribute__((target(names))), apply_to = function))

@@ -2,52 +2,14 @@
 
 import platform
 
-import numpy as np
 import pytest
 
-from adamant_ml._core import ffi, lib
-from tests.native.models import cases, fitted, largest_case, write_cases
-from tests.native.toolchain import CLANG, GCC, PROGRAMS, attempt, run
+from adamant_ml._core import lib
+from tests.native.answers import assert_same_answers, expected_answers
+from tests.native.models import cases, fitted
+from tests.native.toolchain import ARM, CLANG, GCC, PROGRAMS, attempt, run
 
 slow = pytest.mark.slow
-CORTEX_M4 = (
-    "arm-none-eabi-gcc",
-    "-mcpu=cortex-m4",
-    "-mfpu=fpv4-sp-d16",
-    "-mfloat-abi=hard",
-    "-ffreestanding",
-)
-
-
-def expected_answers(case):
-    free, masked = case.model.decide_coded(case.rows), case.model.decide_coded(case.rows, case.allowed)
-    cost = free.costs[np.arange(len(case.rows)), free.options]
-    return np.column_stack([free.options, free.sources, cost, masked.options, masked.costs])
-
-
-def expected_monitor():
-    monitor, state = ffi.new("adamant_monitor *"), ffi.new("char[]", lib.ADAMANT_MONITOR_BYTES)
-    lib.adamant_monitor_init(monitor, lib.ADAMANT_RULE_SEQUENTIAL, lib.ADAMANT_FALSE_ALARM_EVERY)
-    for i in range(2000):
-        lib.adamant_monitor_update(monitor, i * i % 101 < (10 if i < 1000 else 40))
-        lib.adamant_monitor_update_cost(monitor, i * i % 37 + (80 if i < 1500 else 160), 100)
-    assert monitor.drift_start > 0
-    lib.adamant_monitor_save(monitor, state, len(state))
-    return bytes(ffi.buffer(state))
-
-
-def assert_same_answers(folder, *command, tried=None):
-    tried = tried or [*cases(40), largest_case()]
-    write_cases(folder / "cases", tried)
-    run(*command, "cases", "answers", cwd=folder)
-    content = (folder / "answers").read_bytes()
-    assert content[: lib.ADAMANT_MONITOR_BYTES] == expected_monitor()
-    answers = np.frombuffer(content[lib.ADAMANT_MONITOR_BYTES :])
-    for case in tried:
-        expected = expected_answers(case)
-        np.testing.assert_array_equal(answers[: expected.size].reshape(expected.shape), expected, case.name)
-        answers = answers[expected.size :]
-    assert not len(answers)
 
 
 def test_the_cases_take_every_path():
@@ -72,10 +34,7 @@ def test_compilers_and_optimisations(build, command, tmp_path):
 
 
 @slow
-@pytest.mark.parametrize(
-    ("compiler", "emulator"),
-    [("aarch64-linux-gnu-gcc", "qemu-aarch64"), ("arm-linux-gnueabihf-gcc", "qemu-arm")],
-)
+@pytest.mark.parametrize(("compiler", "emulator"), ARM)
 def test_arm_under_qemu(build, compiler, emulator, tmp_path):
     assert_same_answers(tmp_path, emulator, build(compiler, "-O2").program("answer.c", "-static"))
 

@@ -9,7 +9,7 @@ import pytest
 
 from adamant_ml._core import lib
 from tests.native.models import cases, write_cases
-from tests.native.toolchain import CLANG, GCC, run
+from tests.native.toolchain import ARM, CLANG, GCC, run
 
 slow = pytest.mark.slow
 on_x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="needs an x86-64 processor")
@@ -68,15 +68,18 @@ def test_callgrind_sees_equal_counts_and_no_lock_system_call_or_library(
 def test_single_stepping_sees_equal_counts_with_avx512(build, tmp_path):
     """Callgrind cannot run these instructions."""
     program = build(*GCC).program("count.c", "-DTRAP", "-mno-red-zone")
-    counts = run(program, write_cases(tmp_path / "cases", cases(2)), lib.ADAMANT_AVX512)
-    assert_one_count_for_each_path(cases(2), list(map(int, counts.split())))
+    # A step takes microseconds, so one row stands for each of denormal, far, huge, zero and mixed.
+    tried = [case._replace(rows=case.rows[[0, 1, -14, -9, -5, -4, -1]]) for case in cases(2)]
+    counts = run(program, write_cases(tmp_path / "cases", tried), lib.ADAMANT_AVX512)
+    assert_one_count_for_each_path(tried, list(map(int, counts.split())))
 
 
 @slow
-def test_a_trace_sees_equal_counts_with_neon(build, tmp_path):
-    program = build("aarch64-linux-gnu-gcc", "-O2").program("count.c", "-static")
+@pytest.mark.parametrize(("compiler", "emulator"), ARM)
+def test_a_trace_sees_equal_counts_on_arm(build, compiler, emulator, tmp_path):
+    program = build(compiler, "-O2").program("count.c", "-static")
     arguments = write_cases(tmp_path / "cases", cases(2)), lib.ADAMANT_BASELINE
-    run("qemu-aarch64", "-d", "in_asm,exec,nochain", "-D", tmp_path / "trace", program, *arguments)
+    run(emulator, "-d", "in_asm,exec,nochain", "-D", tmp_path / "trace", program, *arguments)
     lengths, counts, count = {}, [], 0
     with (tmp_path / "trace").open() as trace:
         for line in trace:

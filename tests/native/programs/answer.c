@@ -43,10 +43,10 @@ static void answer(const adamant_model *model, const struct test_case *test, dou
         to[MASKED_OPTION] = masked.option;
     }
     free(options);
-#ifdef __OPTIMIZE__
     size_t first = stack_taken(model, test->rows, test->mask);
     size_t last = stack_taken(model, row_of(test, test->count - 1), test->mask);
-    printf("%lu %lu\n", (unsigned long)(first > last ? first : last), (unsigned long)model->stack_bytes);
+    printf("%lu\n", (unsigned long)(first > last ? first : last));
+#ifdef __OPTIMIZE__
     CHECK(first <= model->stack_bytes && last <= model->stack_bytes);
 #endif
 }
