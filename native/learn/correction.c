@@ -5,6 +5,7 @@
 #include "inspect.h"
 
 #define FIRST_NOISE 0.1
+#define FIRST_OUTLIER_RATE 0.004
 #define FALSE_ALARM_EVERY 1e6 /* for each of the three monitors */
 #define WRONG_LABEL 0.1       /* the regret of a pick that is not the option told to be best */
 #define MOST_READINGS 524288
@@ -27,6 +28,7 @@ void adamant_correction_start(adamant_correction *correction, void *memory) {
     for (int signal = 0; signal < SIGNALS; signal++)
         adamant_monitor_init(state->monitors + signal, ADAMANT_RULE_SEQUENTIAL, FALSE_ALARM_EVERY);
     state->noise = FIRST_NOISE;
+    state->outlier_rate = FIRST_OUTLIER_RATE;
     state->current = state->settled = NONE;
     state->news = 1;
 }

@@ -9,13 +9,19 @@
 #define MEAN_TO_SPREAD 1.25 /* a normal's standard deviation over its mean absolute deviation */
 #define OUTLIER 4.0         /* standard deviations */
 #define SURE 6.0            /* the variances that a squared gap must pass */
-#define FALSE_JUMPS 1e-5    /* a run of outliers is a jump once chance would make it more rarely than this */
+#define FALSE_JUMPS 1e-7    /* a run of outliers is a jump once chance would make it more rarely than this */
 #define LONGEST_STREAK 6
-#define STRIKE_MEMORY 32.0
-#define FREQUENT_STRIKES 2.5
+#define STRIKE_MEMORY 128.0
+#define FREQUENT_STRIKES 2.5 /* past those that the rate of all cells explains, taken this many times: */
+#define STRIKE_MARGIN 3.0
+#define MOST_COMMON_RATE 0.02
+#define RARE_OUTLIERS 0.003
+#define FIRST_OUTLIER 2.5 /* standard deviations, for a bad first cost where outliers are not rare */
 #define LARGEST_RATIO 20.0 /* as a logarithm; its square must fit in a float */
 #define NEWS_UNTIL 32
 #define USUAL_AFTER 16
+
+static double pool_size(const struct state *state) { return least((double)state->observations + POOL_WEIGHT, POOL_MEMORY); }
 
 static double noise_of(const struct state *state, const struct cell *cell) {
     double own = most(cell->count - 1.0, 0.0);
@@ -64,7 +70,7 @@ static void add_usual(adamant_correction *correction, struct cell *cell, double 
     struct state *state = correction->state;
     double step = gap - cell->centre, count = cell->count;
     double deviation = MEAN_TO_SPREAD * fabs(step) * sqrt(count / (count + 1.0));
-    state->noise += (deviation - state->noise) / least((double)state->observations + POOL_WEIGHT, POOL_MEMORY);
+    state->noise += (deviation - state->noise) / pool_size(state);
     state->noise = most(state->noise, LEAST_NOISE);
     cell->scatter = (float)most(cell->scatter + (deviation - cell->scatter) / count, LEAST_NOISE);
     add_to_mean(correction, cell, gap, 1.0);
@@ -79,24 +85,27 @@ static void add_usual(adamant_correction *correction, struct cell *cell, double 
 /* The outliers that were held back turned out to be no jump. */
 static void end_streak(adamant_correction *correction, struct cell *cell) {
     struct state *state = correction->state;
-    state->outlier_rate += cell->streak / least((double)state->observations + 100.0, POOL_MEMORY);
+    state->outlier_rate += cell->streak / most(pool_size(state), STRIKE_MEMORY);
     cell->strikes += cell->streak;
-    if (cell->count > 0 && cell->strikes > FREQUENT_STRIKES) add_to_mean(correction, cell, cell->held, cell->streak);
-    if (cell->has_collapsed) state->calm_collapse_at = state->observations;
+    double common = STRIKE_MARGIN * STRIKE_MEMORY * least(state->outlier_rate, MOST_COMMON_RATE);
+    if (cell->count > 0 && cell->strikes > FREQUENT_STRIKES + common) add_to_mean(correction, cell, cell->held, cell->streak);
     cell->streak = cell->has_collapsed = 0;
 }
 
 static int is_jump(const struct state *state, const struct cell *cell) {
+    if (cell->count == 0 && state->epoch) return cell->streak > 1;
     double rate = most(state->outlier_rate, cell->strikes / STRIKE_MEMORY);
     return cell->streak >= LONGEST_STREAK || (cell->streak > 1 && pow(rate, cell->streak) < FALSE_JUMPS);
 }
 
-enum taken adamant_take_gap(adamant_correction *correction, struct cell *cell, double gap, int trust_first) {
+enum taken adamant_take_gap(adamant_correction *correction, struct cell *cell, double gap, int is_change_expected) {
     struct state *state = correction->state;
     int is_first = cell->count == 0;
     double noise = square(noise_of(state, cell)), step = gap - (is_first ? cell->heard : cell->centre);
     double variance = noise + (is_first ? cell->heard_variance : noise / cell->count);
-    int is_outlier = square(step) > square(OUTLIER) * variance && !(is_first && trust_first);
+    int is_outlier = square(step) > square(OUTLIER) * variance;
+    if (is_first && is_change_expected)
+        is_outlier = state->outlier_rate > RARE_OUTLIERS && step > FIRST_OUTLIER * sqrt(variance);
     state->outlier_rate = most(state->outlier_rate * (1.0 - 1.0 / POOL_MEMORY), FALSE_JUMPS);
     if (cell->streak && !(is_outlier && (step > 0) == (cell->held > gap - step))) end_streak(correction, cell);
     if (is_outlier) {

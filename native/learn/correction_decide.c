@@ -5,6 +5,13 @@
 #define NEWS_SHARE 16     /* a site listens again after news from one in this many sites */
 #define CAUTION 1.0  /* standard deviations by which hearsay must beat the model's pick */
 #define OPTIMISM 2.0 /* and those that a trial may hope for */
+#define FIRST_OPTIMISM 1.5
+#define PATIENCE 15.0
+#define MOST_OPTIMISM 8.0
+#define TRIAL_LIMIT 3.9
+#define RECHECK_GROWTH 0.5
+#define LONGEST_RECHECK 65536
+#define RISK_PATIENCE 16.0
 #define LEAST_HOPE 0.005
 #define TRIAL_PATIENCE 1024 /* decisions, after which a trial's cost is no longer awaited */
 
@@ -44,21 +51,55 @@ static uint32_t believed_best(const adamant_correction *correction, const struct
     return best;
 }
 
+static int is_awaited(const struct state *state, const struct cell *cell) {
+    return cell->tried_at && (uint32_t)state->decisions - cell->tried_at < TRIAL_PATIENCE;
+}
+
 /* The option with the most to hope for, if that is at least `gain` on the best. */
 static uint32_t most_promising(const adamant_correction *correction, const struct beliefs *beliefs,
                                const uint64_t *allowed, uint32_t best, double gain) {
-    uint32_t trial = best, now = (uint32_t)((struct state *)correction->state)->decisions;
+    uint32_t trial = best;
+    /* Hearsay errs with heavy tails, and the busier a site has been, the more a find there is worth. */
+    double tried = 0.0;
+    for (uint32_t option = 0; option < correction->model.option_count; option++) tried += beliefs->cells[option].count > 0;
+    int is_desperate = beliefs->cells[best].gap >= COLLAPSE;
+    double visits = beliefs->site->visits / most(tried, 1.0);
+    double optimism = least(FIRST_OPTIMISM * sqrt(1.0 + visits / PATIENCE), MOST_OPTIMISM);
     double lowest = beliefs->scores[best] - most(OPTIMISM * sqrtf(beliefs->cells[best].variance), gain);
     for (uint32_t option = 0; option < correction->model.option_count; option++) {
         const struct cell *cell = beliefs->cells + option;
-        double hope = beliefs->scores[option] - OPTIMISM * sqrtf(cell->variance);
-        if (hope >= lowest || !permits(allowed, option) || cell->has_collapsed || cell->is_near_collapse) continue;
-        if (beliefs->scores[option] > beliefs->scores[best] + COLLAPSE) continue;
-        if (cell->tried_at && now - cell->tried_at < TRIAL_PATIENCE) continue;
+        double hope = beliefs->scores[option] - (cell->count > 0 ? OPTIMISM : optimism) * sqrtf(cell->variance);
+        if (hope >= lowest || !permits(allowed, option) || cell->has_collapsed) continue;
+        if (cell->count == 0 && cell->risk == COLLAPSED_NEARBY && visits < RISK_PATIENCE) continue;
+        if (cell->count == 0 && cell->risk == RUINED_NEARBY && !(is_desperate && visits >= RISK_PATIENCE)) continue;
+        if (beliefs->scores[option] > beliefs->scores[best] + TRIAL_LIMIT) continue;
+        if (is_awaited(correction->state, cell)) continue;
         lowest = hope;
         trial = option;
     }
     return trial;
+}
+
+/* An option that is no longer used cannot show that it has recovered. So one that lost its place is tried again at
+ * intervals that grow, and at once where its last cost was surprisingly good. */
+static uint32_t worth_rechecking(adamant_correction *correction, const struct beliefs *beliefs, const uint64_t *allowed,
+                                 uint32_t best) {
+    struct state *state = correction->state;
+    uint32_t former = best;
+    for (uint32_t option = 0; option < correction->model.option_count; option++) {
+        const struct cell *cell = beliefs->cells + option, *rival = beliefs->cells + former;
+        if (!permits(allowed, option) || is_awaited(state, cell)) continue;
+        if (cell->streak && cell->held < cell->gap && beliefs->scores[option] - cell->gap + cell->held < beliefs->scores[best])
+            return option;
+        if (cell->before - cell->shifted < rival->before - rival->shifted) former = option;
+    }
+    const struct cell *cell = beliefs->cells + former;
+    if (former == best || !state->epoch || state->observations < state->recheck_at || cell->shifted + cell->gap <= 0)
+        return best;
+    double age = (double)(state->observations - state->epoch_at);
+    state->recheck_at = state->observations + (uint64_t)least(RECHECK_GROWTH * age, LONGEST_RECHECK);
+    beliefs->cells[former].is_rechecked = 1;
+    return former;
 }
 
 static int has_collapsed(const struct beliefs *beliefs, int32_t option, uint32_t best) {
@@ -103,6 +144,7 @@ static void choose(adamant_correction *correction, const struct query *query, co
         state->settled = (int32_t)option;
         if (settings->explore && state->has_changed && state->credit >= 1.0 && !is_told) {
             uint32_t trial = most_promising(correction, &beliefs, allowed, best, most(settings->min_gain, LEAST_HOPE));
+            if (trial == best) trial = worth_rechecking(correction, &beliefs, allowed, best);
             if (trial != best && trial != option) {
                 option = trial;
                 beliefs.cells[trial].tried_at = (uint32_t)state->decisions;

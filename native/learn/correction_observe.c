@@ -2,10 +2,12 @@
 #include "correction_state.h"
 
 #define FAILURE 2.302585092994046 /* ln 10: a failed run costs that much more than any option that works */
-#define REST 8           /* the decisions at a site for which a lone collapse keeps an option out */
-#define REST_PAUSE 2048  /* but not within this many observations of one that came to nothing */
+#define REST 4           /* the decisions at a site for which a lone collapse keeps an option out */
+#define REST_PAUSE 16384 /* but only once in this many observations, unless it is confirmed */
 #define STIRRING 4.0     /* on the variance, for the first sure gap, which many cells have a chance at */
 #define LEAST_STIR 0.02
+#define FIRST_RECHECK 256
+#define USUAL_SLACK 0.75
 #define MOST_VOTES 3
 #define TRIAL_SHARE 0.1  /* the trials that an observation earns */
 #define MOST_CREDIT 200.0
@@ -54,22 +56,29 @@ static int is_far_behind(const adamant_correction *correction, const struct cell
     return 0;
 }
 
-static void take_score(adamant_correction *correction, const struct sighting *seen, int trust_first) {
+static void take_score(adamant_correction *correction, const struct sighting *seen, int is_change_expected) {
     struct state *state = correction->state;
     struct site *site = seen->site;
     struct cell *cells = cells_of(correction, site), *cell = cells + seen->option;
     double gap = seen->score - cell->before;
     int was_established = cell->count > 1 || (site->is_known && !state->epoch);
-    enum taken taken = adamant_take_gap(correction, cell, gap, trust_first);
+    int had_collapsed = cell->has_collapsed && !cell->streak;
+    enum taken taken = adamant_take_gap(correction, cell, gap, is_change_expected);
+    /* Where one has recovered, others may have too. */
+    if (cell->is_rechecked && gap + cell->shifted < 0.5 * (cell->gap + cell->shifted) && taken != TAKEN_AS_USUAL)
+        state->recheck_at = 0;
+    cell->is_rechecked = 0;
     cell->tried_at = 0;
-    cell->has_collapsed = gap >= COLLAPSE && is_far_behind(correction, cells, seen->score);
+    cell->has_collapsed = gap + cell->shifted >= COLLAPSE && is_far_behind(correction, cells, seen->score);
     if (taken == HELD_BACK) {
-        int was_in_vain = state->calm_collapse_at && state->observations - state->calm_collapse_at < REST_PAUSE;
-        cell->has_collapsed = gap - cell->gap >= COLLAPSE && !was_in_vain;
+        cell->has_collapsed = gap - cell->gap >= COLLAPSE && (cell->streak > 1 || state->observations >= state->rest_at);
+        if (cell->has_collapsed) state->rest_at = state->observations + REST_PAUSE;
         cell->rest = cell->has_collapsed ? REST : 0;
         state->is_stirred |= cell->has_collapsed;
+        cell->has_collapsed |= had_collapsed;
     } else {
         cell->rest = 0;
+        if (taken == JUMPED) state->rest_at = 0;
     }
     if (taken == JUMPED && was_established) cell->jumped = site->has_jumped = state->has_changed = state->is_stirred = 1;
     if (taken == JUMPED || taken == TAKEN_AS_NEWS) {
@@ -84,12 +93,12 @@ static void take_score(adamant_correction *correction, const struct sighting *se
     if (state->is_stirred) adamant_join_evidence(correction, cell);
 }
 
-static void take(adamant_correction *correction, const struct sighting *seen, int trust_first) {
+static void take(adamant_correction *correction, const struct sighting *seen, int is_change_expected) {
     struct state *state = correction->state;
     struct site *site = seen->site;
     state->visited_sites += !site->visits;
     site->visits += site->visits < UINT32_MAX;
-    if (!isnan(seen->score)) take_score(correction, seen, trust_first);
+    if (!isnan(seen->score)) take_score(correction, seen, is_change_expected);
     if (seen->label == NONE) return;
     state->has_labels = 1;
     if (seen->label == site->label) site->label_votes += site->label_votes < MOST_VOTES;
@@ -110,7 +119,7 @@ static void carry_over(adamant_correction *correction, struct site *site, int fo
         float shift = cell->jumped ? cell->usual : cell->gap;
         if (!state->epoch && (cell->jumped ? site->is_known : cell->count == 0)) shift = 0.0f;
         cell->before += shift;
-        cell->moved = shift;
+        cell->shifted += cell->moved = shift;
         cell->held -= shift;
         cell->doubt = cell->jumped || !state->epoch ? cell->doubt : (float)CARRIED_DOUBT * cell->variance;
         cell->usual = cell->centre = cell->jumped ? cell->centre - shift : 0.0f;
@@ -151,6 +160,7 @@ static void start_epoch(adamant_correction *correction, adamant_signal signal) {
             cells_of(correction, site_at(correction, number))[option].jumped = 0;
     for (int other = 0; other < SIGNALS; other++) adamant_monitor_reset(state->monitors + other);
     state->recent_count = 0;
+    state->recheck_at = state->observations + FIRST_RECHECK;
     state->credit = MOST_CREDIT;
     state->epoch_at = state->refit_at = state->observations;
     if (!state->is_refit_owed) state->check_at = state->observations + FIRST_CHECK;
@@ -164,7 +174,7 @@ static void start_epoch(adamant_correction *correction, adamant_signal signal) {
 static void watch_cost(adamant_correction *correction, const struct sighting *seen) {
     struct state *state = correction->state;
     const struct cell *cell = cells_of(correction, seen->site) + seen->option;
-    double gap = seen->score - cell->before, usual = cell->count > 0 ? cell->usual : gap;
+    double gap = seen->score - cell->before, usual = cell->count > 0 ? within(cell->centre, cell->usual, USUAL_SLACK * cell->scatter) : gap;
     if (!state->epoch && seen->site->has_priors) {
         double error = seen->site->is_known ? 0.0 : correction->settings.model_error;
         usual = within(usual, 0.0, error + 2.0 * sqrtf(cell->doubt));

@@ -23,6 +23,8 @@
 #define OTHERS_WEIGHT 1.0
 #define LABEL_REACH 1.0 /* squared distances */
 #define COLLAPSE_REACH 1.0
+#define SHARED_TROUBLE 3
+#define RUIN 3.4
 #define COLLAPSE_NEIGHBOURS 3
 
 enum { SAME_OPTION = 12, OTHER_OPTIONS = 8, NEIGHBOURS = SAME_OPTION + OTHER_OPTIONS, NEAR_SITES = 8, CANDIDATES = 48 };
@@ -136,6 +138,16 @@ static int gather_candidates(const adamant_correction *correction, const float *
     return count;
 }
 
+static int distinct_options(const struct neighbour *neighbours, int count) {
+    int distinct = 0;
+    for (int i = 0; i < count; i++) {
+        int earlier = 0;
+        while (neighbours[earlier].option != neighbours[i].option) earlier++;
+        distinct += earlier == i;
+    }
+    return distinct;
+}
+
 void adamant_share(adamant_correction *correction, struct site *site, uint32_t limit) {
     struct state *state = correction->state;
     uint32_t options = correction->model.option_count;
@@ -157,20 +169,24 @@ void adamant_share(adamant_correction *correction, struct site *site, uint32_t l
             if (candidates[i].option != option)
                 offer(&others, -correlation(&target, candidates + i, candidates[i].correlation), i);
 
-        int count = 0;
-        cell->is_near_collapse = 0;
+        int count = 0, collapses = 0, is_ruined = 0;
         for (int i = 0; i < same.count; i++, count++) {
             const struct site *other = site_at(correction, (size_t)same.entries[i]);
             neighbours[count] = (struct neighbour){other, cells_of(correction, other) + option, option, 0.0f};
             neighbours[count].correlation = correlation(&target, neighbours + count, same.keys[i]);
-            if (i < COLLAPSE_NEIGHBOURS && same.keys[i] < COLLAPSE_REACH)
-                cell->is_near_collapse |= neighbours[count].cell->has_collapsed;
+            const struct cell *seen = neighbours[count].cell;
+            if (i >= COLLAPSE_NEIGHBOURS || !seen->has_collapsed) continue;
+            collapses++;
+            is_ruined |= same.keys[i] < COLLAPSE_REACH && (seen->has_failed || seen->gap > RUIN);
         }
+        cell->risk = is_ruined ? RUINED_NEARBY : collapses > 1 ? COLLAPSED_NEARBY : NO_RISK;
         for (int i = 0; i < others.count; i++, count++) {
             neighbours[count] = candidates[others.entries[i]];
             neighbours[count].correlation = -others.keys[i];
         }
         krige(correction, &target, neighbours, count, cell);
+        /* One option's trouble is not held against another, until several have shown that they share it. */
+        if (!same.count && distinct_options(neighbours, count) < SHARED_TROUBLE) cell->heard = (float)least(cell->heard, 0.0);
         adamant_join_evidence(correction, cell);
     }
 }

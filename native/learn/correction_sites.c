@@ -130,6 +130,7 @@ static void found(adamant_correction *correction, struct site *site, const struc
             const struct cell *like = cells_of(correction, source) + option;
             cell->before += like->before - like->prior;
             cell->moved = like->moved;
+            cell->shifted = like->shifted;
             cell->doubt = like->doubt;
         }
         if (!has_cost(correction, query, option) && (site->has_priors || option != query->decision.option))

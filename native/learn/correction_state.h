@@ -19,9 +19,11 @@
 #define NONE (-1)
 #define COLLAPSE 1.3862943611198906 /* ln 4: an option that much worse has collapsed */
 
+enum risk { NO_RISK, COLLAPSED_NEARBY, RUINED_NEARBY };
+
 struct cell {
     float prior, before; /* the running model's score, and the belief when the epoch began */
-    float moved;         /* the gap of the last epoch */
+    float moved, shifted; /* the gap of the last epoch, and the sum of those of all epochs */
     float doubt;         /* the variance of `before` */
     float heard, heard_variance; /* the gap that other cells suggest */
     float gap, variance;         /* the same, joined with this cell's own evidence */
@@ -31,7 +33,7 @@ struct cell {
     float held;                   /* the mean of the outliers that came last in a row, which count once confirmed */
     float strikes;                /* a fading count of outliers that were not confirmed */
     uint32_t tried_at;            /* the decision of its last trial, until that is observed */
-    uint8_t streak, rest, jumped, has_collapsed, is_near_collapse, has_failed, reserved[2];
+    uint8_t streak, rest, jumped, has_collapsed, risk, has_failed, is_rechecked, reserved;
 };
 
 struct site {
@@ -54,7 +56,7 @@ struct state {
     adamant_monitor monitors[SIGNALS];
     uint64_t decisions, observations;
     uint64_t news;       /* counts the observations that said something new */
-    uint64_t epoch_at, refit_at, check_at, calm_collapse_at; /* in observations */
+    uint64_t epoch_at, refit_at, check_at, rest_at, recheck_at; /* in observations */
     uint64_t recent_count;
     double noise, outlier_rate; /* of all cells together */
     double credit;              /* the trials that the budget still allows */
@@ -124,7 +126,7 @@ const float *adamant_distances(const adamant_correction *correction, const float
 
 /* correction_cells.c */
 enum taken { TAKEN_AS_USUAL, TAKEN_AS_NEWS, HELD_BACK, JUMPED };
-enum taken adamant_take_gap(adamant_correction *correction, struct cell *cell, double gap, int trust_first);
+enum taken adamant_take_gap(adamant_correction *correction, struct cell *cell, double gap, int is_change_expected);
 /* The gap that a cell's own observations give, and its variance. */
 double adamant_own_gap(const adamant_correction *correction, const struct cell *cell, double *variance);
 /* The part of a squared gap that noise cannot explain. */

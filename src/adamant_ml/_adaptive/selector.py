@@ -76,7 +76,7 @@ class AdaptiveSelector(Loop):
         rows = read_log(self._first, log, option, cost, best, self._scales.maximize)
         for start in range(0, len(rows.costs), REPLAYED_AT_ONCE):
             self._observe_rows(*(column[start : start + REPLAYED_AT_ONCE].copy() for column in rows))
-        return self.level
+        return Level(self.level)
 
     @property
     def measurements(self) -> Measurements:
