@@ -125,10 +125,10 @@ def test_text_and_json_write_no_page(selector, run):
     [
         (["absent.adamant"], "absent.adamant: cannot read it"),
         (["link.csv"], "link.csv: "),
-        (["link.adamant", "-o", "./link.adamant"], "is not a page"),
+        (["link.adamant", "-o", "./link.adamant"], "its own input"),
         (["link.adamant", "-o", "link.csv"], "is not a page"),
         (["link.adamant", "-o", "absent/page.html"], "cannot write it"),
-        (["link.adamant", "-o", "."], "cannot write it"),
+        (["link.adamant", "-o", "."], "is not a page"),
         (["link.adamant", "--text", "--json"], "only one"),
         (["link.adamant", "--json", "-o", "-"], "only one"),
     ],

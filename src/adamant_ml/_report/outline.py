@@ -118,7 +118,7 @@ def winner_blocks(found: Findings, runs: Measurements) -> Iterator[Block]:
             chart.columns.feature, chart.columns.labels, feature, list(zip(labels, cells, strict=True))
         )
         explanation = (
-            "Each cell names its most frequent winner, and how many of its measured environments that won."
+            "A cell that holds several environments names its most frequent winner, and how often it won."
         )
         yield Paragraph(explanation, aside=True)
     header = ["Option", "Wins", measure_name(runs).capitalize(), "Worst regret", "Measured in", "Failed runs"]

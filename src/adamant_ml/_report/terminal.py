@@ -47,7 +47,8 @@ def grid(block: Grid, width: int) -> Iterator[RenderableType]:
         if not cell:
             return text(".")
         (option, wins), total = cell[0], sum(each.environments for each in cell)
-        return text(f"{option.text if named else option.letters} {wins}/{total}", colour(option))
+        share = f" {wins}/{total}" if total > 1 else ""
+        return text((option.text if named else option.letters) + share, colour(option))
 
     down = f", {block.row_feature} down" * bool(block.row_feature)
     yield text(f"{block.column_feature} across{down}", "bold")

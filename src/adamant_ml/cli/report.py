@@ -6,6 +6,7 @@ from pathlib import Path
 import click
 
 from adamant_ml._errors import InputError, MissingExtraError, import_extra
+from adamant_ml.cli._file_options import keep_apart
 
 
 @click.command()
@@ -28,8 +29,9 @@ def command(model: str, out: str | None, as_text: bool, as_json: bool) -> None:
     if out == "-" and (as_text or as_json):
         raise click.ClickException("standard output takes only one of --out -, --text and --json")
     target = out or (None if as_text or as_json else f"{model}.html")
-    if out and Path(out).is_file() and Path(out).resolve().suffix.lower() not in (".html", ".htm"):
-        raise InputError(f"{out}: it is not a page, and would be lost; give another --out")
+    keep_apart(out, model)
+    if out and Path(out).exists() and Path(out).resolve().suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"{out}: it exists and is not a page; give another --out")
     report, title = Selector.load(model).report, Path(model).name
     if target == "-":
         click.echo(report.to_html(title).encode())
