@@ -83,12 +83,13 @@ def candidate_blocks(found: Findings, runs: Measurements, facts: Facts) -> Itera
             number(each.p99_us),
             number(found.acculate[name].score if each.total else None),
             size(each.size_bytes),
+            f"{each.operations:,}",
         ]
         for name, each in found.candidates.items()
     ]
     measure = measure_name(runs).capitalize()
-    header = ["Candidate", "Accuracy", "Gap closed", measure, "Mean µs", "p99 µs", "AccuLate", "Size"]
-    yield Table(header, "<>>>>>>>", rows, marked=list(found.candidates).index(facts.chosen))
+    header = ["Candidate", "Accuracy", "Gap closed", measure, "Mean µs", "p99 µs", "AccuLate", "Size", "Ops"]
+    yield Table(header, "<>>>>>>>>", rows, marked=list(found.candidates).index(facts.chosen))
     deadline = f" The deadline is {number(facts.deadline_us)} µs, on p99." if facts.deadline_us else ""
     yield Paragraph(f"The fallback is {facts.chosen}. {facts.reason}{deadline}")
     if facts.guarded:
@@ -102,7 +103,8 @@ def candidate_blocks(found: Findings, runs: Measurements, facts: Facts) -> Itera
     yield Paragraph(
         f'"{SAFE}" always gives the safe option. Gap closed is 0 for it and 1 for the best pick everywhere, '
         "± one standard error. AccuLate is (percent wrong + 1) x mean µs: lower is better, but it rewards "
-        "fast wrong answers. Times are those of the C core on the machine that fitted the model.",
+        "fast wrong answers. Ops are multiply-adds a query. Times are those of the C core on the machine "
+        "that fitted the model.",
         aside=True,
     )
 
