@@ -18,8 +18,10 @@ FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 MARKS = (".", ",")
 
-_UNIT = r"%|[mun\u03bc]?s(?:ec)?|min|[kKMG]?Hz|[kKMGT]?i?(?:[bB]|bits?|bytes?)(?:ps|/s)?|dBm?|°[CF]|[$€£¥]"
-_QUANTITY = re.compile(rf"([$€£¥]?) ?([-+]?[.,]?\d(?:[\d.,' ]*[\d.,])?(?:[eE][-+]?\d+)?) ?({_UNIT})?")
+_UNIT = r"%|[mun\u03bc]?s(?:ec)?|min|[kKMG]?[Hh]z|[kKMGT]?i?(?:[bB]|bits?|bytes?)(?:ps|/s)?|dBm?|°[CF]|[$€£¥]"
+_WORD = r"(?<= )[^\W\d]+(?:/[^\W\d]+)?"
+"""After a space, any word is a unit."""
+_QUANTITY = re.compile(rf"([$€£¥]?) ?([-+]?[.,]?\d(?:[\d.,' ]*[\d.,])?(?:[eE][-+]?\d+)?) ?({_UNIT}|{_WORD})?")
 _NUMBER = {
     mark: re.compile(
         rf"[-+]?(?:\d*|[1-9]\d{{0,2}}(?:[{other}' ]\d{{3}})+|[1-9]\d?(?:[{other}]\d\d)+[{other}]\d{{3}})"

@@ -85,6 +85,7 @@ SAME = {
     "exponents": CLEAN.replace("8000", "8E+03").replace("0.004", "4e-3"),
     "typographic minus": CLEAN.replace("-", "\u2212"),
     "units": re.sub(r"(\d)\n", r"\1 ms\n", CLEAN).replace(".5,", ".5%,").replace(".25,", ".25%,"),
+    "units as words": re.sub("00,", "00 octets,", CLEAN),
     "currency": re.sub(r"p,(\d)", r"p,$\1", CLEAN),
     "words for a gap": CLEAN.replace(",,", ",N/A,", 1).replace(",,", ",nan,"),
     "infinity": CLEAN.replace("FAIL", "Infinity"),

@@ -110,3 +110,8 @@ def test_an_option_spread_over_columns_with_blanks(shared_data):
     runs = am.Measurements.read_csv(path, "dataset", **roles)
     assert {("brieflz", "brieflz", None), ("brotli", "brotli", 1)} <= set(runs.options)
     assert runs.counts.sum() == len(pd.read_csv(path))
+
+
+def test_an_odd_reading_makes_no_outcome(frame):
+    frame.loc[3, "rate_hz"] = np.nan
+    assert list(am.Measurements(frame).features) == FEATURES

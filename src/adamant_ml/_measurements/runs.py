@@ -173,6 +173,7 @@ def _read_environments(
     environments, rows = group_environments([readings for _, readings in coded])
     if rivalry:
         rivalry.check(names, rows)
+        rivalry.check_sweep(names, rows)
     return [feature for feature, _ in coded], environments, rows
 
 

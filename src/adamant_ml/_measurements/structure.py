@@ -5,6 +5,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import reduce
+from typing import NoReturn
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,6 +18,8 @@ FEWEST_COMPARED = 0.2
 """Below this share of environments with two options, the columns that define them are taken for outcomes."""
 FEWEST_SWEPT = 4
 """Fewer environments than this may have equally many runs of each option by chance."""
+ODD_SHARE = 0.05
+"""The share of a sweep's environments that odd readings of a true feature may upset."""
 KEPT_BY_A_FEATURE = 0.9
 """The share of runs that a true feature leaves beside a rival."""
 EXPLAINED_BY_A_FEATURE = 0.25
@@ -76,28 +79,38 @@ class Rivalry:
     def check(self, names: Sequence[str], environments: Indexes) -> None:
         """Refuse columns under which options almost never meet, and suggest those under which they do."""
         compared = self._has_rivals(environments)
-        seldom = compared.mean() < FEWEST_COMPARED
-        # A sweep runs each option equally often in each environment, so only an outcome can upset that.
-        if not seldom and (np.ptp(np.bincount(self.options)) or self._is_even(environments)):
+        if compared.mean() < FEWEST_COMPARED:
+            codes = {name: self.table.labels(name).codes for name in names}
+            problem = f"{compared.sum():,} of {len(compared):,} environments have runs of two options"
+            self._refuse(problem, self._keeping_rivals(codes), codes)
+
+    def check_sweep(self, names: Sequence[str], environments: Indexes) -> None:
+        """Refuse columns that upset a sweep, which runs each option equally often in each environment."""
+        if np.ptp(np.bincount(self.options)) or self._is_even(environments):
             return
         codes = {name: self.table.labels(name).codes for name in names}
-        if seldom:
-            features = self._keeping_rivals(codes)
-            problem = f"{compared.sum():,} of {len(compared):,} environments have runs of two options"
-        else:
-            features = [name for name in names if self._is_even(codes[name])]
-            sweep = reduce(_split, (codes[name] for name in features), np.zeros_like(environments))
-            if sweep.max() + 1 < FEWEST_SWEPT or not self._is_even(sweep):
-                return
-            others = listed(name for name in names if name not in features)
-            problem = f"each environment has equally many runs of each option only without {others}"
+        features = [name for name in names if self._is_even(codes[name])]
+        others = [name for name in names if name not in features]
+        sweep = reduce(_split, (codes[name] for name in features), np.zeros_like(environments))
+        if sweep.max() + 1 < FEWEST_SWEPT or not self._is_even(sweep):
+            return
+        # A few odd readings upset a sweep too, but unlike notes they stand in a column that is filled.
+        cells = np.unique(environments * (width := self.options.max() + 1) + self.options)
+        upset = np.bincount(cells // width) < width
+        if upset.sum() > 2 + ODD_SHARE * len(upset) or all(
+            self.table.missing(n).mean() > 0.5 for n in others
+        ):
+            problem = f"each environment has equally many runs of each option only without {listed(others)}"
+            self._refuse(problem, features, codes)
+
+    def _refuse(self, problem: str, features: list[str], codes: dict[str, Indexes]) -> NoReturn:
         problem += ", so some columns must be outcomes of a run and not features"
         counters = [name for name in features if self._is_run_counter(name, features, codes)]
         features = [name for name in features if name not in counters]
         while features and self._is_derived(features, codes):
             features.pop()
         if not any(codes[name].any() for name in features):
-            raise InputError(f"{problem}; list the features, even if they are all of {listed(names)}")
+            raise InputError(f"{problem}; list the features, even if they are all of {listed(codes)}")
         aside = " (another column seems to count repeated runs)" if counters else ""
         error = OutcomesError(f"{problem}{aside}; list the features, probably features={features!r}")
         error.features = features

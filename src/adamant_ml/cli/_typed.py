@@ -2,7 +2,6 @@
 
 import math
 import reprlib
-import unicodedata
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -34,11 +33,12 @@ def listed(items: Iterable[str]) -> list[str]:
 
 def find(text: str, choices: Sequence[Any]) -> int | None:
     """The position of the choice written so, or of the only one that differs in case or as 2 from 2.0."""
-    spellings = [unicodedata.normalize("NFC", option_text(choice)) for choice in choices]
-    text = unicodedata.normalize("NFC", text)
+    spellings = [option_text(choice) for choice in choices]
     if text in spellings:
         return spellings.index(text)
-    alike = [place for place, spelling in enumerate(spellings) if spelling.casefold() == text.casefold()]
+    from adamant_ml._spelling import folded
+
+    alike = [place for place, spelling in enumerate(spellings) if folded(spelling) == folded(text)]
     try:
         alike = alike or [place for place, choice in enumerate(choices) if choice == float(text)]
     except ValueError:
