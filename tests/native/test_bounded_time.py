@@ -5,6 +5,7 @@ import re
 from collections import defaultdict
 from itertools import islice
 
+import numpy as np
 import pytest
 
 from adamant_ml._core import lib
@@ -105,3 +106,15 @@ def test_the_core_imports_only_plain_functions_and_has_no_state(build):
     assert imported
     assert not [symbol for symbol in imported if not re.fullmatch(rf"{plain}|__aarch64_\w+", symbol)]
     assert not re.findall(r"^\.(?:bss|tbss|tdata|data) +[1-9].*", run("size", "-A", *core), re.M)
+
+
+@on_x86
+def test_no_query_makes_a_denormal_number(build, tmp_path):
+    """Many processors stall on them, which no count of instructions shows, but their flags do."""
+    output = run(build(*GCC).program("denormals.c"), write_cases(tmp_path / "cases", cases(40)))
+    underflowed, met_denormal = np.array(output.split(), int).reshape(-1, 2).T
+    sizes = [np.abs(case.rows) for case in cases(40)]
+    given = np.concatenate([((size > 0) & (size < np.finfo(float).tiny)).any(axis=1) for size in sizes])
+    assert not underflowed.any()
+    assert met_denormal[given].any()
+    assert not met_denormal[~given].any()
