@@ -9,6 +9,7 @@ from adamant_ml._errors import InputError
 from adamant_ml._importers.text import Fields, whole
 from adamant_ml._model.parts import MAX_TAPE, Array
 
+SPACES = str.maketrans("()\t", "   ")
 VERSIONS = ("FANN_FLO_2.0", "FANN_FLO_2.1")
 
 
@@ -33,7 +34,7 @@ def tuples(fields: Fields, key: str, count: int, width: int) -> Array:
     text = fields[key]
     if (found := text.count(")")) != count:
         raise InputError(f"there are {found:,} {key}, and should be {count:,}; the file may be cut short")
-    fields[key] = text.replace(", ", " ").replace(",\t", " ").replace("(", " ").replace(")", " ").strip()
+    fields[key] = text.translate(SPACES).replace(", ", "  ").strip()
     return fields.numbers(key, count * width).reshape(count, width).T
 
 

@@ -61,9 +61,11 @@ def kernel_of(kind: KernelKind | None, read: Callable[[str], Any]) -> tuple[floa
 def checked_indices(indices: Array, lengths: Array) -> Array:
     """libsvm walks two vectors in step, so it would skip the indices that are out of order."""
     indices = whole(indices, "a feature's index")
-    owners = np.repeat(np.arange(len(lengths)), lengths)
-    if len(disordered := owners[1:][(np.diff(indices) <= 0) & (np.diff(owners) == 0)]):
-        raise InputError(f"the indices of support vector {disordered[0] + 1:,} do not ascend")
+    ends = np.cumsum(lengths)
+    if len(disordered := np.setdiff1d(1 + np.flatnonzero(indices[1:] <= indices[:-1]), ends)):
+        raise InputError(
+            f"the indices of support vector {ends.searchsorted(disordered[0]) + 1:,} do not ascend"
+        )
     return indices
 
 
@@ -78,7 +80,9 @@ def parse_vectors(lines: list[str], classes: int) -> tuple[Array, Array, Array, 
             "and then index:value pairs"
         )
     leading = (np.cumsum(totals) - totals)[:, None] + np.arange(classes - 1)
-    indices, values = np.delete(numbers, leading).reshape(-1, 2).T
+    in_pair = np.ones(len(numbers), bool)
+    in_pair[leading] = False
+    indices, values = numbers[in_pair].reshape(-1, 2).T
     return numbers[leading].T, lengths, checked_indices(indices, lengths), values
 
 

@@ -14,6 +14,7 @@ from adamant_ml._model.writer import build_model
 from adamant_ml._schema import MAX_FEATURES, MAX_OPTIONS, Feature, Option, Schema
 
 PROBES = 64
+FAR_PROBES = 12
 TINY = 1e-300
 DISTANCES = (1e1, 1e4, 1e50)
 """How many times further out than the data the far probes lie. The last is past float32's range."""
@@ -31,7 +32,7 @@ def schema_of(features: int | Sequence[str], options: Sequence[Option]) -> Schem
 
 def gain_bits(weights: Array) -> float:
     """How many bits larger than its largest input a weighted sum can be."""
-    return math.log2(np.nan_to_num(np.abs(weights).sum(axis=-1).max(initial=1.0), nan=1.0))
+    return math.log2(min(1e300, np.abs(weights).sum(axis=-1).max(initial=1.0)))
 
 
 def largest_input(steps: Sequence[Step], precision: Precision) -> float:
@@ -73,6 +74,20 @@ def allowed_error(last: Step) -> float:
     return min(max(2e-7 * vectors, 2e-5), 3e-4)
 
 
+def one_feature_far(first: Step, near: Array) -> Array:
+    """Probes far out in each of the features that matter least, where the others must still be heard."""
+    reach = np.abs(near).max(axis=0)
+    if isinstance(first, Kernel):
+        weights = np.array([np.abs(support.vectors).max(axis=0, initial=0) for support in first.supports])
+    else:
+        assert isinstance(first, Dense | Weigh)
+        weights = np.abs(np.atleast_2d(first.weights))
+    features = np.argsort(weights.min(axis=0) * reach)[:FAR_PROBES]
+    probes = np.tile(near[0], (len(features), 1))
+    probes[range(len(features)), features] = np.where(reach > 0, reach, 1)[features] * DISTANCES[-1]
+    return probes
+
+
 def float_suffices(schema: Schema, scaler: Scaler, steps: Sequence[Step], near: Array) -> bool:
     """Whether the last step's margins agree in both precisions, among the data and far from it.
 
@@ -90,9 +105,8 @@ def float_suffices(schema: Schema, scaler: Scaler, steps: Sequence[Step], near: 
         single = built(schema, scaler, steps, "float32")
     except InputError:  # a weight is past float32's range
         return False
-    reach = np.abs(near).max(axis=0)
-    one_feature_far = np.diag(np.where(reach > 0, reach, 1) * DISTANCES[-1]) + near[0]
-    for probes in (near, *(near[: PROBES // 4] * distance for distance in DISTANCES), one_feature_far):
+    far = [near[:FAR_PROBES] * distance for distance in DISTANCES]
+    for probes in (near, *far, one_feature_far(steps[0], near)):
         margins = np.array([model.scores(scaler.origin + probes) for model in (double, single)])
         if not is_vote:
             margins -= margins.max(axis=2, keepdims=True)
@@ -119,13 +133,15 @@ def imported(
     return built(schema, scaler, [*steps, *votes], "float32" if single else "float64")
 
 
-def network_probes(first: Dense) -> Array | None:
-    """Readings that leave a network's first layer unsaturated, which is where its data must have been."""
-    weights, features = first.weights, first.shape[1]
-    if not np.isfinite(weights.sum() + first.bias.sum()):
-        return None
-    size = np.sqrt(np.mean(weights**2, axis=0) * features)
+def network_probes(first: Dense) -> Array:
+    """Readings at which a node of a network's first layer turns, which is where its data must have been."""
+    random, features = np.random.default_rng(0), first.shape[1]
+    size = np.sqrt(np.mean(first.weights**2, axis=0) * features)
     unit = 1 / np.where(size > 0, size, 1)
-    centre = np.linalg.lstsq(weights * unit, -first.bias, rcond=0.1)[0]
-    probes: Array = (centre + np.random.default_rng(0).normal(size=(PROBES, features))) * unit
+    weights = first.weights * unit
+    squares = np.sum(weights**2, axis=1)
+    nodes = random.choice(np.flatnonzero(~(squares < squares.max() / 100)), PROBES)  # not the dead ones
+    points = random.normal(size=(PROBES, features))
+    sums = np.sum(weights[nodes] * points, axis=1) + first.bias[nodes] + random.normal(size=PROBES)
+    probes: Array = (points - weights[nodes] * (sums / squares[nodes])[:, None]) * unit
     return probes
