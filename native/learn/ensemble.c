@@ -119,7 +119,7 @@ static uint64_t key_of(const adamant_ensemble *self, const double *row) {
         memcpy(&bits, &row[f], sizeof bits);
         bits += salt += 0x9e3779b97f4a7c15u;
         bits = (bits ^ bits >> 32) * 0xbf58476d1ce4e5b9u;
-        key += isnan(row[f]) ? 0 : (bits ^ bits >> 29) * 0x94d049bb133111ebu;
+        key += isnan(row[f]) ? 0 : bits ^ bits >> 29;
     }
     return key == SETTLED ? 1 : key;
 }

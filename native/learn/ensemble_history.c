@@ -6,7 +6,7 @@
 
 #define SCALE_ROWS 1024 /* the scale is that of the latest rows, and lasts for at most as many */
 #define CODE_LIMIT (16.0f * CODES_PER_DEVIATION)
-#define STRAY_CODE (6 * CODES_PER_DEVIATION)
+#define STRAY_DEVIATIONS 6
 #define STRAY_LIMIT 32     /* by Chebyshev, a steady feature takes over SCALE_ROWS rows to stray so often */
 #define SAMPLED 64         /* rows from which the fences are set */
 #define TRIMMED 12         /* of those, at either end */
@@ -27,6 +27,7 @@ void adamant_history_open(history *past, store *store, const adamant_ensemble_pl
     past->centre = adamant_store_array(store, "centre", "f8", 1, 1, room, 0);
     past->gain = adamant_store_array(store, "gain", "f8", 1, 1, room, 0);
     past->strays = adamant_store_array(store, "strays", "i4", 1, 1, room, STRAY_LIMIT);
+    past->last_strays = adamant_store_array(store, "last_strays", "f8", 1, 1, room, 0);
     past->codes = adamant_store_scratch(store, (size_t)length * room * sizeof(int16_t));
     past->row = adamant_store_scratch(store, (size_t)room * sizeof(double));
     past->sums = adamant_store_scratch(store, 6 * (size_t)room * sizeof(double));
@@ -35,18 +36,15 @@ void adamant_history_open(history *past, store *store, const adamant_ensemble_pl
     past->present = adamant_store_scratch(store, (size_t)room * sizeof(float));
 }
 
-/* A NaN fails every comparison, and so becomes MISSING_CODE. */
-INLINE void encode(const history *past, const double *restrict row, int16_t *restrict codes) {
-    const double *restrict centre = past->centre, *restrict gain = past->gain;
-    for (int g = 0; g < groups_of(past->features); g++) {
-        lanes exact;
-        for (int lane = 0, f = g * LANES; lane < LANES; lane++, f++) {
-            float code = (float)((row[f] - centre[f]) * gain[f]);
-            code = code > CODE_LIMIT ? CODE_LIMIT : code;
-            code = code < -CODE_LIMIT ? -CODE_LIMIT : code;
-            exact[lane] = code > MISSING_CODE ? code : MISSING_CODE;
-        }
-        ((code_lanes *)codes)[g] = __builtin_convertvector(__builtin_convertvector(exact, whole_lanes), code_lanes);
+typedef double wide_lanes __attribute__((vector_size(LANES * sizeof(double)), aligned(8), may_alias));
+
+INLINE void encode(const history *past, const double *row, int16_t *codes) {
+    const wide_lanes *centre = (const wide_lanes *)past->centre, *gain = (const wide_lanes *)past->gain;
+    for (int g = 0, groups = groups_of(past->features); g < groups; g++) {
+        lanes exact = __builtin_convertvector((((const wide_lanes *)row)[g] - centre[g]) * gain[g], lanes);
+        whole_lanes missing = ((whole_lanes)all(INFINITY) - (whole_lanes)magnitudes(exact)) >> 31;
+        lanes code = choose(missing, all(MISSING_CODE), higher(lower(exact, all(CODE_LIMIT)), all(-CODE_LIMIT)));
+        ((code_lanes *)codes)[g] = __builtin_convertvector(__builtin_convertvector(code, whole_lanes), code_lanes);
     }
 }
 
@@ -179,6 +177,20 @@ INLINE int admit_features(history *past) {
     return features > before || new_category;
 }
 
+/* Count the group's readings that are far off the scale, and say if a feature has had too many. One value that keeps
+ * coming, such as a rare flag's, needs no other scale. */
+INLINE int count_strays(history *past, int group) {
+    whole_lanes far = below(all(STRAY_DEVIATIONS), magnitudes(past->scaled[group]));
+    int too_many = 0;
+    if (!sum_of(masked(far, all(1)))) return 0;
+    for (int lane = 0, f = group * LANES; lane < LANES; lane++, f++) {
+        if (!far[lane] || past->row[f] == past->last_strays[f]) continue;
+        past->last_strays[f] = past->row[f];
+        too_many |= ++past->strays[f] >= STRAY_LIMIT;
+    }
+    return too_many;
+}
+
 INLINE void append_body(EITHER_SET, history *past, const double *row, int label) {
     int stale = admit_features(past), features = groups_of(past->features) * LANES;
     size_t slot = (size_t)slot_of(past, past->count++);
@@ -188,12 +200,7 @@ INLINE void append_body(EITHER_SET, history *past, const double *row, int label)
     past->labels[slot] = (int16_t)label;
     past->classes = LARGER(past->classes, label + 1);
 
-    const int16_t *restrict code = past->code;
-    int32_t *restrict strays = past->strays;
-    for (int f = 0; f < features; f++) {
-        strays[f] += (code[f] > STRAY_CODE) | ((code[f] < -STRAY_CODE) & (code[f] != MISSING_CODE));
-        stale |= strays[f] >= STRAY_LIMIT;
-    }
+    for (int g = 0; g < features / LANES; g++) stale |= count_strays(past, g);
     if (!stale && past->count - past->scaled_at < SMALLER(past->scaled_at / 4, SCALE_ROWS)) return;
     rescale(past);
     take(past, row);

@@ -10,6 +10,7 @@
 
 /* Vectors pass only between inlined functions, so the calling convention never matters. */
 #pragma GCC diagnostic ignored "-Wpsabi"
+#define UNROLLED _Pragma("GCC unroll 8")
 #define INLINE static inline __attribute__((always_inline))
 
 /* Defines `name`, which runs `name##_body` compiled for AVX2 where the processor has it. The body's first
@@ -50,6 +51,7 @@ INLINE lanes choose(whole_lanes mask, lanes yes, lanes no) {
 }
 INLINE lanes lower(lanes a, lanes b) { return choose(below(a, b), a, b); }
 INLINE lanes higher(lanes a, lanes b) { return choose(below(a, b), b, a); }
+INLINE lanes magnitudes(lanes v) { return (lanes)((whole_lanes)v & INT32_MAX); }
 INLINE lanes roots(lanes v) {
     for (int lane = 0; lane < LANES; lane++) v[lane] = sqrtf(v[lane]);
     return v;

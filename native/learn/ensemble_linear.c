@@ -36,8 +36,8 @@ INLINE void predict_body(EITHER_SET, learner *self, lanes *opinions) {
         const lanes *weights = state->weights + c * WORKERS * stride;
         lanes sums[WORKERS] = {{0}};
         for (int g = 0; g < groups; g++)
-            for (int w = 0; w < WORKERS; w++) sums[w] += weights[w * stride + g] * state->inputs[g];
-        for (int w = 0; w < WORKERS; w++) ((float *)opinions)[w * past->class_room + c] = sum_of(sums[w]);
+            UNROLLED for (int w = 0; w < WORKERS; w++) sums[w] += weights[w * stride + g] * state->inputs[g];
+        UNROLLED for (int w = 0; w < WORKERS; w++) ((float *)opinions)[w * past->class_room + c] = sum_of(sums[w]);
     }
     for (int w = 0; w < WORKERS; w++) {
         lanes *opinion = opinions + w * class_stride;

@@ -48,7 +48,7 @@ typedef struct history {
     int16_t *labels;
     double *centre, *gain;
     int32_t *strays; /* for each feature, the readings far off the scale since it was measured */
-    double *sums;
+    double *last_strays, *sums;
     /* The row in hand. */
     double *row; /* with 1 and 0 for categories */
     int16_t *code;

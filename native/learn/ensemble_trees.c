@@ -9,11 +9,16 @@
 #define NODES 512
 #define DEPTH 12
 #define SAMPLE 128    /* the most rows on which a node compares its splits */
-#define LEAST_SPLIT 6 /* the fewest rows in a node that splits */
+#define LEAST_SPLIT 8 /* the fewest rows in a node that splits */
 #define PARENT_ROWS 1.0f     /* a node starts as if it had this many rows like its parent's */
 #define LEAF_MEMORY 64.0f
 #define LEAST_GAIN 0.5f /* in purity, which counts in rows */
 #define TURNOVER 8 /* trees planted in the time that their rows span, so a row costs the same in any window */
+#define LARGE_NODE 8 /* a node with more than this fraction of the rows tries every group of features */
+#define DRAWS 2      /* groups that any node draws to try */
+#define TICKETS 256
+#define EVEN_SHARE 0.2f /* of the tickets; the rest go by credit */
+#define CREDIT_MEMORY 0.8f
 #define TRIALS 4 /* thresholds tried in one pass, for each of a group of features */
 
 /* A leaf is its own child, so every walk takes DEPTH steps and no branch. */
@@ -21,9 +26,11 @@ typedef struct forest {
     double *thresholds;
     int16_t *features, *children; /* the child for a reading above the threshold is the next node */
     float *sizes;
+    float *credits;       /* for each group of features, what its splits have lately gained */
     lanes *probabilities; /* [node][tree][class] */
     int64_t planted, planted_at, first_row;
     int leaves[TREES];
+    int16_t tickets[TICKETS]; /* groups of features, to draw from */
     int32_t *slots, *spare, *ends;
 } forest;
 
@@ -35,6 +42,7 @@ static void open_forest(learner *self, store *store) {
     state->children = adamant_store_array(store, "children", "i2", 1, NODES, TREES, NODES - 2);
     state->sizes = keep_floats(store, "sizes", 1, NODES, TREES);
     state->probabilities = keep_floats(store, "probabilities", NODES, TREES, past->class_room);
+    state->credits = keep_floats(store, "credits", 1, 1, past->feature_room / LANES);
     adamant_store_counter(store, "planted", &state->planted, ANY_COUNT);
     adamant_store_counter(store, "planted_at", &state->planted_at, ANY_COUNT);
     adamant_store_counter(store, "first_row", &state->first_row, ANY_COUNT);
@@ -53,7 +61,7 @@ INLINE void predict_body(EITHER_SET, learner *self, lanes *opinion) {
     int trees = (int)SMALLER(state->planted, TREES), at[TREES];
     for (int tree = 0; tree < TREES; tree++) at[tree] = tree;
     for (int level = 0; level < DEPTH; level++)
-        for (int tree = 0; tree < TREES; tree++) {
+        UNROLLED for (int tree = 0; tree < TREES; tree++) {
             int above = past->row[state->features[at[tree]]] > state->thresholds[at[tree]];
             at[tree] = (state->children[at[tree]] + above) * TREES + tree;
         }
@@ -91,26 +99,29 @@ INLINE void try_splits(const sample *from, int group, uint64_t *seed, split *bes
         code_lanes counts[TRIALS] = {{0}};
         float size = (float)(from->ends[run] - row);
         for (; row < from->ends[run]; row++)
-            for (int t = 0; t < TRIALS; t++) counts[t] -= from->rows[row][group] > cuts[t];
-        for (int t = 0; t < TRIALS; t++) {
+            UNROLLED for (int t = 0; t < TRIALS; t++) counts[t] -= from->rows[row][group] > cuts[t];
+        UNROLLED for (int t = 0; t < TRIALS; t++) {
             lanes count = widened(counts[t]);
             sizes[t] += count;
             above[t] += count * count;
             under[t] += (size - count) * (size - count);
         }
     }
-    for (int t = 0; t < TRIALS; t++) {
+    lanes purest = {0}, cut = {0};
+    UNROLLED for (int t = 0; t < TRIALS; t++) {
         lanes rest = (float)from->size - sizes[t];
         lanes purity = (above[t] * rest + under[t] * sizes[t]) / (sizes[t] * rest + 1e-6f);
-        whole_lanes better = below(all(best->purity), purity);
-        if (!sum_of(masked(better, all(1)))) continue;
-        for (int lane = 0; lane < LANES; lane++)
-            if (purity[lane] > best->purity) *best = (split){purity[lane], group * LANES + lane, cuts[t][lane]};
+        cut = choose(below(purest, purity), widened(cuts[t]), cut);
+        purest = higher(purest, purity);
     }
+    int lane = best_of((const float *)&purest, LANES);
+    if (purest[lane] > best->purity) *best = (split){purest[lane], group * LANES + lane, (int)cut[lane]};
 }
 
 /* The best split found for these rows, which are in order of class. Its feature is -1 if none is worth making. */
-INLINE split choose_split(const history *past, const int32_t *slots, int count, uint64_t *seed) {
+INLINE split choose_split(const learner *self, const int32_t *slots, int count, int is_large, uint64_t *seed) {
+    const history *past = self->past;
+    forest *state = self->state;
     sample from;
     from.size = SMALLER(count, SAMPLE);
     from.runs = 0;
@@ -125,11 +136,13 @@ INLINE split choose_split(const history *past, const int32_t *slots, int count, 
     float unsplit = 0;
     for (int run = 0, start = 0; run < from.runs; start = from.ends[run++])
         unsplit += (float)((from.ends[run] - start) * (from.ends[run] - start));
-    split best = {unsplit / (float)from.size + LEAST_GAIN, -1, 0};
-    /* Few features leave time for more thresholds, and so do the few large nodes. */
-    int groups = groups_of(past->features), rounds = (groups == 1 ? 2 : 1) * (count > SAMPLE ? 2 : 1);
-    for (int round = 0; round < rounds; round++)
-        for (int g = 0; g < groups; g++) try_splits(&from, g, seed, &best);
+    unsplit /= (float)from.size;
+    split best = {unsplit + LEAST_GAIN, -1, 0};
+    int groups = groups_of(past->features), every = is_large ? groups : 0;
+    int draws = (count > SAMPLE ? 2 * DRAWS : DRAWS) + groups / 8;
+    for (int i = 0; i < every + draws; i++)
+        try_splits(&from, i < every ? i : state->tickets[draw(seed, TICKETS)], seed, &best);
+    if (best.feature >= 0) state->credits[best.feature / LANES] += (best.purity - unsplit) * count / from.size;
     return best;
 }
 
@@ -182,6 +195,18 @@ INLINE void fill_node(const learner *self, int at, int parent, const int32_t *sl
     ((forest *)self->state)->sizes[at] = SMALLER((float)count + PARENT_ROWS, LEAF_MEMORY);
 }
 
+/* Let the groups whose splits have gained most be drawn most often. */
+INLINE void deal_tickets(const learner *self, uint64_t *seed) {
+    forest *state = self->state;
+    int groups = LARGER(groups_of(self->past->features), 1);
+    float total = 1e-3f, reached = (float)draw(seed, 1024) / 1024;
+    for (int g = 0; g < groups; g++) total += state->credits[g] = CREDIT_MEMORY * state->credits[g] + 1e-3f;
+    for (int g = 0, ticket = 0; g < groups; g++) {
+        reached += TICKETS * ((1 - EVEN_SHARE) * state->credits[g] / total + EVEN_SHARE / groups);
+        while (ticket < TICKETS && (ticket + 1 <= reached || g == groups - 1)) state->tickets[ticket++] = (int16_t)g;
+    }
+}
+
 /* Grow a tree level by level, so that running out of nodes leaves it even. */
 INLINE void plant_body(EITHER_SET, learner *self, int count) {
     forest *state = self->state;
@@ -193,6 +218,7 @@ INLINE void plant_body(EITHER_SET, learner *self, int count) {
     uint64_t seed = (uint64_t)past->count * 0x9e3779b97f4a7c15u + (uint64_t)self->plan.window;
     adamant_history_encode(self->past, count);
     sort_by_class(self, count);
+    deal_tickets(self, &seed);
     for (int node = 0; node < nodes; node++) {
         int at = node * TREES + tree, size = queue[node].count, depth = queue[node].depth;
         int32_t *slots = state->slots + queue[node].start;
@@ -202,7 +228,7 @@ INLINE void plant_body(EITHER_SET, learner *self, int count) {
         state->children[at] = (int16_t)node;
         if (size < LEAST_SPLIT || depth == DEPTH || nodes + 2 >= NODES) continue;
         if (past->labels[slots[0]] == past->labels[slots[size - 1]]) continue;
-        split best = choose_split(past, slots, size, &seed);
+        split best = choose_split(self, slots, size, size * LARGE_NODE > count, &seed);
         if (best.feature < 0) continue;
         int under = divide(self, slots, size, best, &state->thresholds[at]);
         state->features[at] = (int16_t)best.feature;

@@ -38,6 +38,7 @@ class Engine:
         self.first_workers = [0, *accumulate(len(learner.workers) for learner in plan.learners)]
         """Each learner's first worker, and then the number of workers."""
         self.handle = self._create()
+        self.address = int(ffi.cast("uintptr_t", self.handle))
         count = ffi.new("int *")
         listed = lib.adamant_ensemble_arrays(self.handle, count)
         self.arrays: dict[tuple[int, str], NDArray[Any]] = {}

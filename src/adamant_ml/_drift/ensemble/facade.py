@@ -10,7 +10,6 @@ from typing import Any, Literal, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from adamant_ml._core import read_rows
 from adamant_ml._drift.ensemble.engine import Engine
 from adamant_ml._drift.ensemble.outside import RiverWorker, adopt
 from adamant_ml._drift.ensemble.plan import (
@@ -139,14 +138,17 @@ class DriftEnsemble:
     def predict_one(self, x: Any) -> Any:
         """The likeliest label, or None before any has been learned."""
         with self._lock:
-            number = self._pool.predict(self._take(x))
-            return self._pool.vocabulary.labels[number] if number >= 0 else None
+            pool = self._pool
+            if (number := pool.take_plain(x, -1)) is None:
+                number = pool.predict(self._take(x))
+            return pool.vocabulary.labels[number] if number >= 0 else None
 
     def predict_proba_one(self, x: Any) -> dict[Any, float]:
         """The probability of each label learned so far."""
         with self._lock:
             pool = self._pool
-            pool.predict(self._take(x))
+            if pool.take_plain(x, -1) is None:
+                pool.predict(self._take(x))
             probabilities = pool.engine.probabilities[: pool.engine.counter("classes")].tolist()
             total = sum(probabilities)
             return {
@@ -163,7 +165,8 @@ class DriftEnsemble:
                 with self._admitting():
                     number = pool.vocabulary.number_of(y)
                     self._take(x)
-            pool.learn(self._take(x), number)
+            if pool.take_plain(x, number) is None:
+                pool.learn(self._take(x), number)
 
     def _take(self, x: Any) -> Row:
         """Put a row in the engine's hand, and return it with its names if a worker needs those."""
@@ -172,9 +175,7 @@ class DriftEnsemble:
         names = () if isinstance(row, dict) else vocabulary.names_for(len(row))
         known = len(vocabulary.columns)
         try:
-            read_rows(
-                [row], names, vocabulary.numbers, vocabulary.categories, vocabulary.admit, pool.engine.row
-            )
+            vocabulary.read([row], names, pool.engine.row)
         except InputError:
             vocabulary.keep(vocabulary.columns[:known], vocabulary.labels, vocabulary.is_nameless)
             raise

@@ -40,12 +40,12 @@ class Learner(NamedTuple):
         return tuple(f"{role}, {self.window} rows" if self.window else role for role in ROLES[self.kind])
 
 
-BUILT_IN = {
+BUILT_IN: dict[str, tuple[Learner, ...]] = {
     "bayes": (Learner("bayes", 1000),),
     "labels": (Learner("labels"),),
     "linear": (Learner("linear"),),
     "neighbours": (Learner("neighbours"),),
-    "trees": (Learner("trees", 250), Learner("trees", 4000)),
+    "trees": (Learner("trees", 4000),),
 }
 BUILT_IN["default"] = tuple(learner for learners in BUILT_IN.values() for learner in learners)
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from adamant_ml._core import lib
+from adamant_ml._core import lib, take_plain_row
 from adamant_ml._drift.ensemble.engine import Engine, pointer
 from adamant_ml._drift.ensemble.outside import LEAST_ROWS, Outside, RiverWorker
 from adamant_ml._drift.ensemble.rows import Chunk, Row
@@ -60,6 +60,16 @@ class Pool:
                     opinion[number] = min(probability, 1.0)
             total = sum(opinion) or 1.0
             engine.opinions[engine.first_workers[learner]] = [probability / total for probability in opinion]
+
+    def take_plain(self, row: object, number: int) -> int | None:
+        """A short cut to `learn`, or with -1 to `predict`. None, with nothing done, if the row needs more."""
+        if self.outside:
+            return None
+        engine, known = self.engine, self.vocabulary
+        result: int | None = take_plain_row(
+            row, number, engine.address, engine.feature_room, known.columns, known.numbers, known.categories
+        )
+        return result
 
     def predict(self, named: Row) -> int:
         """The number of the class for the engine's ``row``, or -1."""

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from adamant_ml._core import read_rows
 from adamant_ml._drift.ensemble.vocabulary import CellError, Vocabulary
 from adamant_ml._errors import InputError
 
@@ -73,7 +72,7 @@ class Rows:
     def _check(self) -> None:
         values, vocabulary = self._values, self._vocabulary
         if isinstance(values, list):
-            self._read(values, NOWHERE)
+            self._vocabulary.read(values, self._names, NOWHERE)
             return
         for name in self._names:
             if name not in vocabulary.numbers:
@@ -84,15 +83,11 @@ class Rows:
                 row, at = np.argwhere(infinite)[0]
                 vocabulary.admit(self._names[at], np.inf, start + row)
 
-    def _read(self, rows: list[Any], out: NDArray[np.float64]) -> None:
-        vocabulary = self._vocabulary
-        read_rows(rows, self._names, vocabulary.numbers, vocabulary.categories, vocabulary.admit, out)
-
     def coded(self, span: slice, room: int) -> NDArray[np.float64]:
         values = self._values[span]
         coded = np.empty((len(values), room))
         if isinstance(values, list):
-            self._read(values, coded)
+            self._vocabulary.read(values, self._names, coded)
             return coded
         columns = [self._vocabulary.numbers[name] for name in self._names]
         if columns == list(range(len(columns))):

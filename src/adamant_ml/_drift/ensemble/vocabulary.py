@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from adamant_ml._core import read_rows
 from adamant_ml._drift.ensemble.engine import MAX_CLASSES, MAX_COLUMNS
 from adamant_ml._errors import InputError
 
@@ -50,6 +51,10 @@ class Vocabulary:
         self.label_numbers: dict[Hashable, int] = {}
         self.is_nameless = False
         """Whether the features came in arrays or lists, and so are named by position."""
+
+    def read(self, rows: list[Any], names: tuple[Hashable, ...], out: NDArray[np.float64]) -> None:
+        """Admit every cell of some dicts, or of values that go by ``names``, and write those that fit."""
+        read_rows(rows, names, self.columns, self.numbers, self.categories, self.admit, out)
 
     def admit(self, name: Hashable, value: object, row: int = 0) -> tuple[int, float]:
         """The column and the reading that stand for a value."""
