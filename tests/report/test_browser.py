@@ -93,6 +93,14 @@ def test_users_text_stays_text(show, place):
     assert f"{HOSTILE[2]}: 1" in " ".join(page("all('.map td').map(each => each.title)"))
 
 
+def test_a_notebooks_rules_for_tables_do_not_reach_the_report(show):
+    own = (
+        "<style>.output.html tbody tr:nth-child(n) td { text-align: right }</style><div class='output html'>"
+    )
+    page = show(own + fitted(crossing()).report._repr_html_())
+    assert page("getComputedStyle(all('td.words')[0]).textAlign") == "left"
+
+
 def test_a_notebook_keeps_its_own_style(show):
     own = "<h2>Mine</h2><p class=aside>mine</p><table><tr><td>mine</table>"
     styles = (

@@ -18,6 +18,7 @@ import adamant_ml as am
 from adamant_ml._model.writer import repacked
 from adamant_ml._report.uncertainty import saving_interval
 from adamant_ml._report.verdict import judge
+from adamant_ml._report.winners import winner_map
 from tests.report.tables import crossing, fitted
 
 
@@ -118,6 +119,11 @@ def test_a_score_is_shown_in_its_own_sign():
     assert "mean score is 25% higher" in str(report)
 
 
+def test_the_map_finds_the_telling_feature_when_no_learner_did():
+    runs = am.Measurements(crossing(), features=["idle", "load"])
+    assert winner_map(runs, runs.costs.argmin(axis=1), np.zeros(2)).columns.feature == "load"
+
+
 def test_costs_of_both_signs_get_no_percentage():
     verdict = fitted(crossing(offset=-20)).report.verdict
     assert (verdict.outcome, verdict.gain, round(verdict.saving)) == ("pays", None, 5)
@@ -126,7 +132,9 @@ def test_costs_of_both_signs_get_no_percentage():
 def test_a_table_without_costs_speaks_of_wrong_picks():
     report = fitted([{"x": x, "option": "ab"[x > 20]} for x in range(50)], cost=None).report
     assert report.near_ties is None
-    assert "share of wrong picks is" in str(report)
+    assert "error rate is" in str(report)
+    low, high = report.verdict.gain_interval
+    assert low < 0.9 < high <= 1
 
 
 @pytest.mark.parametrize(

@@ -45,6 +45,7 @@ def test_a_narrow_terminal_wraps_and_cuts_nothing(selector, width):
         console.print(selector.report)
     assert max(map(len, capture.get().splitlines())) <= width
     assert "…" not in capture.get()
+    assert all(words in capture.get() for words in ("ls-svm (chosen)", "Gap closed", "AccuLate "))
 
 
 def test_sections_can_be_asked_for_by_name(selector):

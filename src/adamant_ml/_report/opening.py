@@ -17,12 +17,18 @@ TITLES = {
     "nothing to gain": ("There is nothing to gain by adapting", "mixed"),
     "untested": ("One environment says nothing about others", "mixed"),
 }
+KNOWN_TITLES = {
+    "unclear": "Adapting pays where you measured; elsewhere it is not proven",
+    "safe": "Adapting pays only where you measured",
+}
+CLEAR_SHARE = 0.25
+"""Those titles need a lead beyond noise in this share of environments. Chance alone gives a few."""
 DOMINANT_SHARE = 0.5
 FEW_ENVIRONMENTS = 50
 
 
 def measure_name(runs: Measurements) -> str:
-    return "mean score" if runs.maximize else "mean cost" if runs.has_costs else "share of wrong picks"
+    return "mean score" if runs.maximize else "mean cost" if runs.has_costs else "error rate"
 
 
 def amount(share: float | None, saving: float) -> str:
@@ -108,6 +114,8 @@ def evidence(verdict: Verdict, runs: Measurements) -> Iterator[str]:
 
 def verdict_section(verdict: Verdict, runs: Measurements, facts: Facts) -> Section:
     title, tone = TITLES[verdict.outcome]
+    if (verdict.known_clear or 0) >= CLEAR_SHARE * len(runs):
+        title = KNOWN_TITLES.get(verdict.outcome, title)
     safe = quoted(runs.options[facts.safe])
     section = Section("verdict", title, [Paragraph(summary(verdict, runs, safe))], tone)
     section.blocks.append(Figures(list(figures(verdict, facts, len(runs)))))

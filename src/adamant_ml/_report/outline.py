@@ -91,7 +91,8 @@ def candidate_blocks(found: Findings, runs: Measurements, facts: Facts) -> Itera
     header = ["Candidate", "Accuracy", "Gap closed", measure, "Mean µs", "p99 µs", "AccuLate", "Size", "Ops"]
     yield Table(header, "<>>>>>>>>", rows, marked=list(found.candidates).index(facts.chosen))
     deadline = f" The deadline is {number(facts.deadline_us)} µs, on p99." if facts.deadline_us else ""
-    yield Paragraph(f"The fallback is {facts.chosen}. {facts.reason}{deadline}")
+    named = "" if facts.chosen == SAFE else f"The fallback is {facts.chosen}. "
+    yield Paragraph(named + facts.reason + deadline)
     if facts.guarded:
         guarded = listing([quoted(runs.options[option]) for option in facts.guarded])
         yield Paragraph(f"It refuses these options near environments where they collapsed: {guarded}.")

@@ -87,7 +87,8 @@ def candidates_figure(scores: Mapping[str, AccuLate], chosen: str, deadline_us: 
         axes.set(
             xlim=(low, high), ylim=(0, 100), ylabel="Accuracy, %", xlabel="Query time in µs, mean to p99"
         )
-        axes.xaxis.set_major_locator(LogLocator(subs=(1,) if high > 100 * low else (1, 2, 5), numticks=9))
+        ticks = (1,) if high > 100 * low else (1, 2, 5) if high > 8 * low else (1, 1.5, 2, 3, 5, 7)
+        axes.xaxis.set_major_locator(LogLocator(subs=ticks, numticks=9))
         axes.xaxis.set_minor_locator(NullLocator())
         axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: number(value)))
         figure.legend(

@@ -1,6 +1,7 @@
 """Lay a report out for a terminal. Everything is a `Text`, so no name is ever read as markup."""
 
 from collections.abc import Iterator, Sequence
+from operator import itemgetter
 
 from rich import box
 from rich.console import Console, Group, RenderableType
@@ -12,7 +13,7 @@ from adamant_ml._report.blocks import Bars, Block, Cell, Figures, Grid, Keyed, P
 from adamant_ml._report.wording import visible
 
 WIDTH, WIDEST = 100, 120
-BAR_WIDTH = 30
+BAR_WIDTH, GAP = 30, 2
 MAP_LABEL_WIDTH, MAP_COUNT_WIDTH = 16, 7
 COLOURS = "blue", "yellow", "green", "magenta", "cyan", "red"
 TONES = {"good": "bold green", "mixed": "bold yellow", "bad": "bold red", "": "bold"}
@@ -38,6 +39,28 @@ def table(header: Sequence[str], alignment: str, rows: Sequence[Sequence[Text]])
     for row in rows:
         laid.add_row(*row)
     return laid
+
+
+def tables(block: Table, width: int) -> Iterator[RenderableType]:
+    """Words wrap. Columns of numbers that do not fit go on below, beside the first column again."""
+    rows = [
+        [text(cell, "bold" * (place == block.marked)) for cell in row]
+        for place, row in enumerate(block.rows[: block.shown])
+    ]
+    columns = zip(map(text, block.header), *rows, strict=True)
+    widths = [max(cell.cell_len for cell in column) + GAP for column in columns]
+    groups = [[0]]
+    for column in range(1, len(widths)):
+        too_wide = sum(widths[each] for each in (*groups[-1], column)) > width
+        if too_wide and len(groups[-1]) > 1 and "<" not in block.alignment[1:] and 2 * widths[0] < width:
+            groups.append([0])
+        groups[-1].append(column)
+    for place, group in enumerate(groups):
+        pick = itemgetter(*group)
+        yield from [text("")] * bool(place)
+        yield table(pick(block.header), "".join(pick(block.alignment)), list(map(pick, rows)))
+    if len(block.rows) > block.shown:
+        yield text(f"The HTML page lists {len(block.rows) - block.shown:,} more.", "dim")
 
 
 def grid(block: Grid, width: int) -> Iterator[RenderableType]:
@@ -74,13 +97,7 @@ def laid_out(block: Block, width: int) -> Iterator[RenderableType]:
             ]
             yield table([""] * 3, "<><", rows)
         case Table():
-            rows = [
-                [text(cell, "bold" * (place == block.marked)) for cell in row]
-                for place, row in enumerate(block.rows[: block.shown])
-            ]
-            yield table(block.header, block.alignment, rows)
-            if len(block.rows) > block.shown:
-                yield text(f"The HTML page lists {len(block.rows) - block.shown:,} more.", "dim")
+            yield from tables(block, width)
         case Grid():
             yield from grid(block, width)
 

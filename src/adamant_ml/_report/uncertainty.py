@@ -7,6 +7,8 @@ from adamant_ml._model.parts import Array
 
 CONFIDENCE = 0.95
 RESAMPLES = 2000
+UNSEEN_EVENTS = 3
+"""What never happened in n trials may still happen this often in n, at `CONFIDENCE`."""
 MOST_GROUPS = 500
 """More environments than this are resampled in random groups, which bounds the time."""
 
@@ -49,10 +51,12 @@ def saving_interval(savings: Array, units: Array) -> tuple[float, float]:
     """Of the mean saving, drawn as a ratio to the mean unit, since a dear environment can save more.
 
     Each end is the further of the bootstrap's, which follows skew, and Student's, which allows for few rows.
+    A flawless record has no spread, so the low end also allows for a few mistakes that never showed.
     """
     rows, tail = min(len(savings), MOST_GROUPS), (1 - CONFIDENCE) / 2
     scale = float(np.abs(savings).max()) or 1.0  # keeps the squares finite
     draws, mean = resampled_ratios(savings / scale, units / units.mean()), np.mean(savings / scale)
     half = student_factor(rows - 1) * draws.std() * np.sqrt(rows / (rows - 1))
     low, high = np.quantile(draws, [tail, 1 - tail])
-    return scale * float(min(low, mean - half)), scale * float(max(high, mean + half))
+    unseen = UNSEEN_EVENTS * np.abs(savings / scale).sum() / max(np.count_nonzero(savings), 1) / len(savings)
+    return scale * float(min(low, mean - half, mean - unseen)), scale * float(max(high, mean + half))

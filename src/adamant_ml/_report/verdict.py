@@ -109,6 +109,8 @@ def judge(runs: Measurements, facts: Facts) -> Verdict:
     saving, better, worse = float(savings.mean()), int((savings > 0).sum()), int((savings < 0).sum())
     unit = abs(float(held.safe.mean())) if has_zero else 0.0
     low, high = saving_interval(savings, held.safe if unit else np.ones(len(savings)))
+    if unit and best.min() >= 0:
+        high = min(high, unit)  # nothing saves more than the whole cost
     both_ran = ~np.isnan(runs.costs[held.rows, held.picks] + runs.costs[held.rows, facts.safe])
     used = np.unique(held.picks)
     risks = np.fmax.reduce(runs.costs[:, used] - safe[:, None], axis=0, initial=0)

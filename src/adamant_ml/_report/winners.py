@@ -1,6 +1,7 @@
 """Which option wins where: each option's record, and a map over two features."""
 
 from dataclasses import dataclass
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -118,24 +119,30 @@ def agreement(wins: Array) -> float:
 
 
 def winner_map(runs: Measurements, winners: Array, importance: Array) -> WinnerMap | None:
-    """Over the feature that matters most and, of the next, the one that adds most. None if none varies."""
+    """Of the features that matter about the most, over the two that sort the winners best, if any vary."""
     contested = np.flatnonzero(winners != NO_WINNER)
     winners = winners[contested]
-    axes: list[Bins] = []
-    shares: list[float] = []
-    for feature in np.argsort(-importance, kind="stable"):
-        if len(axes) == AXES_TRIED or (len(axes) > 1 and importance[feature] < shares[1] / 2):
-            break
-        bins = bin_feature(runs.schema.features[feature], runs.environments[contested, feature])
-        if len(bins.axis.labels) > 1:
-            axes.append(bins)
-            shares.append(importance[feature])
+    binned = (
+        (
+            bin_feature(runs.schema.features[feature], runs.environments[contested, feature]),
+            importance[feature],
+        )
+        for feature in np.argsort(-importance, kind="stable")
+    )
+    axes = list(islice((axis for axis in binned if len(axis[0].axis.labels) > 1), AXES_TRIED))
+    options = len(runs.options)
+
+    def take_axis(beside: Bins | None) -> Bins:
+        near_top = (place for place, (_, share) in enumerate(axes) if share >= axes[0][1] / 2)
+        best = max(
+            near_top, key=lambda place: agreement(count_wins(axes[place][0], beside, winners, options))
+        )
+        return axes.pop(best)[0]
+
     if not axes:
         return None
-    columns, options = axes[0], len(runs.options)
-    rows = max(
-        axes[1:], key=lambda bins: agreement(count_wins(columns, bins, winners, options)), default=None
-    )
+    columns = take_axis(None)
+    rows = take_axis(columns) if axes else None
     cells = [
         [
             [(runs.options[each], int(wins[each])) for each in np.argsort(-wins, kind="stable") if wins[each]]

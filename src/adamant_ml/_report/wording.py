@@ -21,14 +21,14 @@ def percent(share: float | None, digits: int = 2) -> str:
     """Never rounds to 0% or 100% what is not."""
     if share is None:
         return ABSENT
-    while share < 1 and number(100 * share, digits) == "100" and digits < 17:
+    while share < 1 - 1e-12 and number(100 * share, digits) == "100":
         digits += 1
     return f"{number(100 * share, digits)}%"
 
 
 def quoted(option: Option) -> str:
     """For a sentence, in which a bare name such as be would read as a word."""
-    return f'"{option_text(option)}"'
+    return f'"{option_text(option)}"' if isinstance(option, str | tuple) else str(option)
 
 
 def signed(text: str) -> str:
