@@ -1,0 +1,147 @@
+"""``adamant-ml dds``."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from itertools import product
+from typing import Any
+
+import click
+
+from adamant_ml import dds
+from adamant_ml.cli._typed import choose, listed
+
+LINK_OPTIONS = "loss_pct", "rtt_ms", "capacity_kbit"
+
+
+class Numbers(click.ParamType[list[Any]]):
+    name = "n,n,..."
+
+    def __init__(self, kind: click.ParamType[Any] = click.FLOAT) -> None:
+        self.kind = kind
+
+    def convert(self, value: str, param: click.Parameter | None, ctx: click.Context | None) -> list[Any]:
+        return [self.kind.convert(item, param, ctx) for item in listed([value]) or [value]]
+
+
+def numbers(name: str, default: str, about: str, kind: click.ParamType[Any] = click.FLOAT) -> Any:
+    return click.option(name, type=Numbers(kind), default=default, show_default=True, help=about)
+
+
+domain_option = click.option(
+    "--domain", type=click.IntRange(0, 232), default=0, show_default=True, help="The DDS domain, with --peer."
+)
+
+
+@click.group()
+def command() -> None:
+    """Profile and tune Cyclone DDS links."""
+
+
+@command.command()
+@click.option("--out", required=True, metavar="CSV", help="The table to write, or to go on with.")
+@numbers("--rate-hz", "25", "Samples a second.")
+@numbers("--payload-bytes", "200", "Serialized sizes of a sample.", click.INT)
+@numbers("--receivers", "1", "Emulated readers.", click.INT)
+@numbers("--loss-pct", "0,2,10", "Emulated loss, each way.")
+@numbers("--rtt-ms", "10", "Emulated round trips.")
+@numbers("--capacity-kbit", "50000", "Emulated capacities, each way.")
+@click.option("--peer", "peers", multiple=True, metavar="HOST", help="Use the real link to each `dds listen`.")
+@domain_option
+@click.option("--profiles", metavar="TOML", help="Profiles of your own, beside the built-in ones.")
+@click.option("--only", multiple=True, metavar="NAME,...", help="Measure just these profiles.")
+@click.option("--seconds", default=8.0, show_default=True, help="The length of a run.")
+@click.option("--repeats", default=1, show_default=True, help="Runs of each profile in each environment.")
+@click.option("--jobs", type=click.IntRange(1, 64), default=4, show_default=True, help="Links emulated at once.")
+def profile(
+    out: str, peers: tuple[str, ...], domain: int, profiles: str | None, only: tuple[str, ...], **given: Any
+) -> None:
+    """Measure each profile in every combination of the values given, into a table for `adamant-ml fit`.
+
+    Links are emulated in network namespaces of their own, unless --peer names a real one. Run the same
+    command again to go on after an interruption.
+    """
+    named = {each.name: each for each in (*dds.PROFILES, *(dds.read_profiles(profiles) if profiles else ()))}
+    chosen = [named[choose(name, list(named), "profile")] for name in listed(only) or named]
+    if peers:
+        _refuse_beside_peer(*LINK_OPTIONS, "receivers", "jobs")
+    axes = given["rate_hz"], given["payload_bytes"], [len(peers)] if peers else given["receivers"]
+    traffic = [dds.Traffic(rate_hz=rate, payload_bytes=size, receivers=n) for rate, size, n in product(*axes)]
+    with _progress_bar() as progress:
+        runs = {"seconds": given["seconds"], "repeats": given["repeats"], "progress": progress}
+        if peers:
+            added = dds.profile_peers(out, peers, traffic, chosen, domain=domain, **runs)
+        else:
+            links = product(*(given[name] for name in LINK_OPTIONS))
+            grid = product([dds.Link(**dict(zip(LINK_OPTIONS, link, strict=True))) for link in links], traffic)
+            added = dds.profile_emulated(out, grid, chosen, jobs=given["jobs"], **runs)
+    click.echo(f"Added {added:,} runs to {out}." if added else f"{out} already holds every run.")
+
+
+@command.command()
+@click.option("--peer", required=True, metavar="HOST", help="The host that runs `dds profile` or `dds tune`.")
+@domain_option
+def listen(peer: str, domain: int) -> None:
+    """Be the far end of `dds profile --peer` or `dds tune --peer`, until interrupted."""
+    from adamant_ml.dds._profiling import real
+
+    with real.connect([peer], domain) as ends, suppress(KeyboardInterrupt):
+        click.echo(f"Listening for {peer} in domain {domain}. Ctrl-C ends it.", err=True)
+        real.listen(*ends)
+
+
+@command.command()
+@click.argument("topics_file", metavar="[TOPICS.toml]", required=False)
+@click.option(
+    "--topic", "typed", type=(str, float, int), multiple=True, metavar="NAME HZ BYTES", help="A reliable topic."
+)
+@click.option("--loss-pct", type=float, help="The link's loss, each way.")
+@click.option("--rtt-ms", type=float, help="The link's round trip when idle.")
+@click.option("--capacity-kbit", type=float, help="What the link carries, each way.")
+@click.option("--peer", metavar="HOST", help="Measure the link to a `dds listen` instead.")
+@domain_option
+@click.option("--out", required=True, metavar="FOLDER", help="Where to write the settings.")
+@click.option("--verify", is_flag=True, help="Measure the gain over stock Cyclone on an emulated link.")
+@click.option("--seconds", type=click.FloatRange(0.1, 3600), default=10.0, help="The length of each such run.")
+def tune(
+    topics_file: str | None,
+    typed: tuple[tuple[str, float, int], ...],
+    peer: str | None,
+    domain: int,
+    out: str,
+    verify: bool,
+    seconds: float,
+    **link: float,
+) -> None:
+    """Write a Cyclone configuration and QoS settings for plain DDS or ROS 2 code on one link."""
+    topics = [*(dds.read_topics(topics_file) if topics_file else ()), *(dds.TopicLoad(*each) for each in typed)]
+    if not topics:
+        raise click.UsageError("name a TOML file of topics, or give --topic NAME HZ BYTES")
+    if peer:
+        _refuse_beside_peer(*LINK_OPTIONS)
+    elif None in link.values():
+        raise click.UsageError("give --loss-pct, --rtt-ms and --capacity-kbit, or measure them with --peer")
+    tuning = dds.tune(topics, dds.measure_link(peer, domain) if peer else dds.Link(**link))
+    click.echo(f"Link: {tuning.link}. The topics take {tuning.load_pct:.0f}% of it.")
+    click.echo("Heartbeat every {} ms; a reader asks again after {} ms.".format(*tuning.settings))
+    paths = tuning.save(out)
+    click.echo("\n".join(f"Wrote {path}" for path in paths))
+    click.echo(f"On every host, set CYCLONEDDS_URI to {paths[0].name}'s path.")
+    for topic, stock, tuned in tuning.verify(seconds) if verify else ():
+        click.echo(f"{topic}: stock costs {stock:,.1f}, tuned {tuned:,.1f}, a gain of {stock / tuned:,.2f}")
+
+
+def _refuse_beside_peer(*names: str) -> None:
+    for name in names:
+        if click.get_current_context().get_parameter_source(name) is not click.core.ParameterSource.DEFAULT:
+            raise click.UsageError(f"--{name.replace('_', '-')} does not go with --peer, whose link is real")
+
+
+@contextmanager
+def _progress_bar() -> Iterator[Callable[[int, int], None]]:
+    from rich.console import Console
+    from rich.progress import MofNCompleteColumn, Progress
+
+    columns = *Progress.get_default_columns(), MofNCompleteColumn()
+    with Progress(*columns, console=Console(stderr=True), speed_estimate_period=600) as bar:
+        task = bar.add_task("Profiling", total=None)
+        yield lambda done, total: bar.update(task, completed=done, total=total)

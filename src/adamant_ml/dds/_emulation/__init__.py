@@ -1,0 +1,1 @@
+"""Hosts in network namespaces of their own, joined by a relay that delays, limits and loses packets."""

@@ -1,0 +1,62 @@
+"""A writer's environment, from its own traffic and its readers' reports."""
+
+from collections import deque
+from typing import NamedTuple
+
+from adamant_ml.dds._demand import offered_kbit
+from adamant_ml.dds._protocol.gauge import SECOND
+from adamant_ml.dds._protocol.sender import KEEP_ALIVE_US, Sender
+
+TRAFFIC_MARKS = 10
+
+
+class Environment(NamedTuple):
+    """Smoothed readings. Where readers differ, each is that of the worst."""
+
+    loss_pct: float
+    rtt_ms: float
+    """The round trip of an idle link."""
+    queue_ms: float
+    rate_hz: float
+    payload_bytes: float
+    receivers: int
+    capacity_kbit: float
+    """A reader's share of the link, or infinity while it has shown no limit."""
+    load_pct: float
+    """How much of that share the samples take, with their headers and no redundancy."""
+
+
+class Sensor:
+    def __init__(self, sender: Sender, now: int) -> None:
+        self._sender = sender
+        self._marks = deque([(now, sender.outbox.next, 0)], maxlen=TRAFFIC_MARKS + 1)
+
+    def mark(self, now: int) -> None:
+        """Note the traffic so far. Rate and payload are means over the last marks that saw any."""
+        outbox = self._sender.outbox
+        if outbox.next != self._marks[-1][1]:
+            self._marks.append((now, outbox.next, outbox.written_bytes))
+        elif len(self._marks) == 1:
+            self._marks[0] = (now, outbox.next, 0)
+
+    def read(self, now: int) -> Environment | None:
+        """None until a sample has been written and a reader has answered."""
+        outbox = self._sender.outbox
+        since, number, size = self._marks[0]
+        peers = [peer for peer in self._sender.peers.values() if now - peer.heard < 2 * KEEP_ALIVE_US]
+        reports = [peer.report for peer in peers if peer.report]
+        if not reports or outbox.next == number:
+            return None
+        rate_hz = (outbox.next - number) * SECOND / max(now - since, SECOND // 10)
+        payload_bytes = (outbox.written_bytes - size) / (outbox.next - number)
+        capacity_kbit = 8000 * min(peer.capacity for peer in peers)
+        return Environment(
+            loss_pct=max(report.loss_pct for report in reports),
+            rtt_ms=max(peer.least_rtt_us for peer in peers if peer.report) / 1000,
+            queue_ms=max(max(peer.rtt_us - peer.least_rtt_us for peer in peers), 0) / 1000,
+            rate_hz=rate_hz,
+            payload_bytes=payload_bytes,
+            receivers=len(reports),
+            capacity_kbit=capacity_kbit,
+            load_pct=100 * offered_kbit(rate_hz, payload_bytes) / capacity_kbit,
+        )

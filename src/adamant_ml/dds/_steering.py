@@ -1,0 +1,143 @@
+"""Which profile a writer uses: it asks an adaptive selector, and tells it what each choice cost."""
+
+import logging
+import math
+from collections.abc import Callable, Iterable
+from functools import cache
+from importlib.resources import as_file, files
+from typing import NamedTuple
+
+import adamant_ml as am
+from adamant_ml._errors import InputError
+from adamant_ml.dds._profiles import Profile, by_name
+from adamant_ml.dds._protocol.gauge import SECOND
+from adamant_ml.dds._protocol.sender import Sender
+from adamant_ml.dds._sensing import Environment, Sensor
+
+logger = logging.getLogger("adamant_ml.dds")
+
+MIN_GAIN = 0.05
+DWELL_S = 1.0
+
+DECISION_US = SECOND // 10
+OBSERVED_US = SECOND
+OBSERVED_SAMPLES = 25
+SETTLING_US = 5 * SECOND
+"""After a switch, the former profile's backlog is not held against the new one for this long."""
+
+
+class Switch(NamedTuple):
+    former: str
+    profile: str
+    environment: Environment | None
+
+
+@cache
+def default_selector() -> "am.Selector":
+    """The selector that comes with the library, fitted on the profiler's measurements of `PROFILES`."""
+    with as_file(files("adamant_ml.dds") / "default.adamant") as path:
+        return am.Selector.load(path)
+
+
+def link_cost(mean_latency_ms: float, lost_share: float) -> float:
+    return mean_latency_ms * (100 * lost_share + 1)
+
+
+class Steering:
+    def __init__(
+        self,
+        selector: "am.Selector | am.AdaptiveSelector | None",
+        profiles: Iterable[Profile],
+        pinned: str | None,
+        on_switch: Callable[[Switch], object] | None,
+    ) -> None:
+        self.profiles = by_name(profiles)
+        self.switches = 0
+        self._given, self._on_switch = selector, on_switch
+        self._live: am.AdaptiveSelector | None = None
+        self._decision: am.Decision | None = None
+        self._due = self._switched = 0
+        self._capacity = math.inf
+        self._opening: tuple[int, int, int, float] | None = None
+        self.pin(pinned)
+        self.first = self.profiles[pinned or str(self.live.selector.safe_option)]
+
+    @property
+    def live(self) -> "am.AdaptiveSelector":
+        """Made on first use, so that a writer with a pinned profile loads no model."""
+        if self._live is None:
+            given = default_selector() if self._given is None else self._given
+            if not isinstance(given, am.Selector | am.AdaptiveSelector):
+                raise InputError(f"selector must be a Selector or an AdaptiveSelector, not {given!r}")
+            selector = given if isinstance(given, am.Selector) else given.selector
+            for feature in selector.features:
+                if feature not in Environment._fields:
+                    sensed = ", ".join(Environment._fields)
+                    raise InputError(f"the selector needs {feature!r}, but a writer senses only {sensed}")
+            for option in selector.options:
+                if option not in self.profiles:
+                    raise InputError(f"the selector may choose {option!r}, which is not among the profiles")
+            self._features = selector.features
+            if isinstance(given, am.Selector):
+                given = am.AdaptiveSelector(given, min_gain=MIN_GAIN, dwell_s=DWELL_S, refit="never")
+            self._live = given
+        return self._live
+
+    def pin(self, name: str | None) -> None:
+        if name is None:
+            _ = self.live
+        elif name not in self.profiles:
+            raise InputError(f"no profile is named {name!r}; there are {', '.join(self.profiles)}")
+        self.pinned, self._decision, self._due = name, None, 0
+
+    def step(self, sender: Sender, sensor: Sensor, now: int) -> Switch | None:
+        """Decide ten times a second, and at once when the link narrows."""
+        capacity = min((peer.capacity for peer in sender.peers.values()), default=math.inf)
+        if now < self._due and capacity >= self._capacity / 2:
+            return None
+        if now >= self._due:
+            sensor.mark(now)
+            self._due = now + DECISION_US
+        self._capacity = capacity
+        environment, name = sensor.read(now), self.pinned
+        if name is None and environment:
+            self._observe(sender, environment, now)
+            self._decision = self.live.decide([getattr(environment, key) for key in self._features])
+            name = str(self._decision.option)
+        if name is None or name == sender.profile.name:
+            self._opening = self._opening if environment else None
+            return None
+        switch = Switch(sender.profile.name, name, environment)
+        sender.profile = self.profiles[name]
+        self.switches += 1
+        self._switched, self._opening = now, None
+        return switch
+
+    def announce(self, switch: Switch) -> None:
+        logger.info("switched from %s to %s in %s", *switch)
+        try:
+            if self._on_switch:
+                self._on_switch(switch)
+        except Exception:
+            logger.exception("on_switch failed")
+
+    def close(self) -> None:
+        if self._live is not None and self._live is not self._given:
+            self._live.close()
+
+    def _observe(self, sender: Sender, environment: Environment, now: int) -> None:
+        """Feed back the cost of each stretch that ran wholly on the present profile."""
+        totals = sender.totals
+        if self._opening:
+            since, arrived, dropped, latency_us = self._opening
+            arrived, dropped = totals.arrived - arrived, totals.dropped - dropped
+            if now - since < OBSERVED_US or arrived + dropped < OBSERVED_SAMPLES:
+                return
+            if self._decision:
+                mean_ms = (totals.latency_us - latency_us) / arrived / 1000 if arrived else math.inf
+                self.live.observe(self._decision, link_cost(mean_ms, dropped / (arrived + dropped)))
+        elif now - self._switched < (
+            SETTLING_US if sender.outbox.unsent or environment.queue_ms > environment.rtt_ms else OBSERVED_US
+        ):
+            return
+        self._opening = (now, totals.arrived, totals.dropped, totals.latency_us)

@@ -1,0 +1,1 @@
+"""Timed runs of real Cyclone traffic, which the profiler and the benchmark share."""

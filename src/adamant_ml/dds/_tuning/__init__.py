@@ -1,0 +1,1 @@
+"""Settings for plain Cyclone DDS and ROS 2 endpoints, from their topics and their link."""
