@@ -31,17 +31,17 @@ if TYPE_CHECKING:
     from adamant_ml.dds._writer import AdaptiveWriter as AdaptiveWriter
 
 _NAMES = {
-    "_contracts": ('BestEffort', 'DeliveryTimeout', 'KeepLatest', 'Reliable'),
-    "_emulation.network": ('EmulatedNetwork',),
-    "_link": ('Link', 'Traffic'),
-    "_profiles": ('PROFILES', 'Profile', 'read_profiles'),
-    "_profiling.profiler": ('measure_link', 'profile_emulated', 'profile_peers'),
-    "_reader": ('AdaptiveReader',),
-    "_sensing": ('Environment',),
-    "_steering": ('Switch', 'default_selector'),
-    "_tuning.topics": ('TopicLoad', 'read_topics'),
-    "_tuning.tuning": ('Tuning', 'tune'),
-    "_writer": ('AdaptiveWriter',),
+    "_contracts": ("BestEffort", "DeliveryTimeout", "KeepLatest", "Reliable"),
+    "_emulation.network": ("EmulatedNetwork",),
+    "_link": ("Link", "Traffic"),
+    "_profiles": ("PROFILES", "Profile", "read_profiles"),
+    "_profiling.profiler": ("measure_link", "profile_emulated", "profile_peers"),
+    "_reader": ("AdaptiveReader",),
+    "_sensing": ("Environment",),
+    "_steering": ("Switch", "default_selector"),
+    "_tuning.topics": ("TopicLoad", "read_topics"),
+    "_tuning.tuning": ("Tuning", "tune"),
+    "_writer": ("AdaptiveWriter",),
 }
 
 if not TYPE_CHECKING:

@@ -1,12 +1,10 @@
 """The ways of sending that a writer switches between."""
 
-import tomllib
 from collections.abc import Iterable
-from dataclasses import dataclass, fields
-from typing import Any, TypeVar
+from dataclasses import dataclass
 
 from adamant_ml._errors import InputError
-from adamant_ml._files import PathLike, read_bytes
+from adamant_ml._files import PathLike
 from adamant_ml.dds._checks import check_name, check_range
 from adamant_ml.dds._records import read_records
 

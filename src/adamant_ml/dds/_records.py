@@ -17,7 +17,9 @@ def read_records(path: PathLike, record: type[Record]) -> tuple[Record, ...]:
     try:
         tables: dict[str, Any] = tomllib.loads(read_bytes(path, MAX_BYTES).decode("utf-8-sig"))
     except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
-        raise InputError(f'{path}: it is not TOML in UTF-8, with a ["name"] over each entry: {error}') from error
+        raise InputError(
+            f'{path}: it is not TOML in UTF-8, with a ["name"] over each entry: {error}'
+        ) from error
     defaults = {field.name: field.default for field in fields(record)[1:]}  # type: ignore[arg-type]
     if not tables:
         raise InputError(f"{path}: it holds no [name] table")

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import adamant_ml as am
 from adamant_ml._errors import InputError
+from adamant_ml.dds._demand import fitting
 from adamant_ml.dds._profiles import Profile, by_name
 from adamant_ml.dds._protocol.gauge import SECOND
 from adamant_ml.dds._protocol.sender import Sender
@@ -18,6 +19,11 @@ logger = logging.getLogger("adamant_ml.dds")
 
 MIN_GAIN = 0.05
 DWELL_S = 1.0
+TAKES_UP_TO_PCT = 88.0
+KEEPS_UP_TO_PCT = 95.0
+"""How much of the link's capacity a new profile, and the present one, may need."""
+LARGEST_READING = 1e9
+"""Stands for the capacity of a link that has shown no limit."""
 
 DECISION_US = SECOND // 10
 OBSERVED_US = SECOND
@@ -78,6 +84,7 @@ class Steering:
                 if option not in self.profiles:
                     raise InputError(f"the selector may choose {option!r}, which is not among the profiles")
             self._features = selector.features
+            self._choices = [self.profiles[str(option)] for option in selector.options]
             if isinstance(given, am.Selector):
                 given = am.AdaptiveSelector(given, min_gain=MIN_GAIN, dwell_s=DWELL_S, refit="never")
             self._live = given
@@ -102,7 +109,8 @@ class Steering:
         environment, name = sensor.read(now), self.pinned
         if name is None and environment:
             self._observe(sender, environment, now)
-            self._decision = self.live.decide([getattr(environment, key) for key in self._features])
+            readings = [min(getattr(environment, key), LARGEST_READING) for key in self._features]
+            self._decision = self.live.decide(readings, allowed=self._fitting(environment, sender.profile))
             name = str(self._decision.option)
         if name is None or name == sender.profile.name:
             self._opening = self._opening if environment else None
@@ -124,6 +132,11 @@ class Steering:
     def close(self) -> None:
         if self._live is not None and self._live is not self._given:
             self._live.close()
+
+    def _fitting(self, environment: Environment, present: Profile) -> list[str]:
+        """One profile that overfills a link costs more than all others gain, so that is never estimated."""
+        limits = {each: KEEPS_UP_TO_PCT if each is present else TAKES_UP_TO_PCT for each in self._choices}
+        return fitting(limits, environment.payload_bytes, environment.loss_pct, environment.load_pct)
 
     def _observe(self, sender: Sender, environment: Environment, now: int) -> None:
         """Feed back the cost of each stretch that ran wholly on the present profile."""

@@ -177,7 +177,7 @@ class AdaptiveWriter(Endpoint[WriterPump], Generic[Sample]):
                 unacknowledged=outbox.next - outbox.acknowledged,
                 dropped=outbox.dropped,
                 abandoned=sender.abandoned,
-                repairs=sender.repairs,
+                repairs=sender.dispatch.repairs,
                 readers=sum(peer.is_joined for peer in sender.peers.values()),
                 switches=self._pump.steering.switches,
                 arrived=totals.arrived,

@@ -98,7 +98,7 @@ class EmulatedNetwork:
                         [*unshare, *launcher, *arguments],
                         pass_fds=[theirs.fileno()],
                         env={**environment, **settings},
-                        start_new_session=True,
+                        process_group=0,
                         **options,
                     )
                     running.callback(_stop, process)
@@ -115,7 +115,7 @@ class EmulatedNetwork:
                 [sys.executable, "-m", f"{__package__}.relay", str(seed), *map(str, devices)],
                 stdin=subprocess.PIPE,
                 pass_fds=devices,
-                start_new_session=True,
+                process_group=0,
             )
             running.callback(_stop, self._relay)
             self.set(link or Link())

@@ -36,7 +36,7 @@ class Block:
         self.piece_bytes = piece_bytes
         self.size = min(len(message.data) - message.cut, block_bytes(piece_bytes))
         self.count = self.spare = -(-self.size // piece_bytes)
-        self.sent = -math.inf
+        self.sent = math.inf
         message.cut += self.size
         message.blocks.append(self)
         self.flags = message.flags | (wire.LAST_BLOCK if message.cut == len(message.data) else 0)

@@ -13,6 +13,7 @@ from collections.abc import Callable, Hashable
 from adamant_ml.dds._contracts import BestEffort, Contract
 from adamant_ml.dds._profiles import Profile
 from adamant_ml.dds._protocol import erasure, wire
+from adamant_ml.dds._protocol.dispatch import Dispatch, Piece
 from adamant_ml.dds._protocol.gauge import SECOND
 from adamant_ml.dds._protocol.outbox import Block, Outbox
 from adamant_ml.dds._protocol.peer import Peer, Totals
@@ -49,13 +50,14 @@ class Sender:
         self.outbox = Outbox(contract, first_message)
         self.peers: dict[int, Peer] = {}
         self.totals = Totals()
-        self.repairs = self.abandoned = 0
+        self.dispatch = Dispatch(self.outbox)
+        self.abandoned = 0
         self._contract = contract
         self._emit = emit
         self._repairs_losses = not isinstance(contract, BestEffort)
         self._timeout_us = contract.reader_timeout_s * SECOND
         self._flight: deque[tuple[int, int]] = deque()
-        self._flight_bytes = 0
+        self._flight_bytes = self._unasked_bytes = 0
         self._window: float = FIRST_WINDOW
         self._rtt_us = 0.0
         self._serial = self._unanswered = 0
@@ -160,43 +162,33 @@ class Sender:
             self._flight_bytes -= self._flight.popleft()[1]
 
     def _flush(self, now: int) -> None:
-        """Send repairs, then new blocks, while the window is open."""
-        outbox, profile, peers, serial = self.outbox, self.profile, self.peers.values(), self._serial
+        """Send while the window is open."""
+        outbox, dispatch, peers, serial = self.outbox, self.dispatch, self.peers.values(), self._serial
         outbox.expire(now)
-        for peer in peers:
-            while peer.needs and self._flight_bytes < self._window:
-                block = next(iter(peer.needs))
-                missing = max(other.needs.pop(block, 0) for other in peers)
-                if block.owner in outbox.messages:
-                    self.repairs += missing
-                    self._send(block, block.indices(missing, profile.repair_redundancy), now)
-        while outbox.unsent and self._flight_bytes < self._window:
-            message = next(iter(outbox.unsent.values()))
-            block = Block(message, profile.piece_bytes)
-            if peers:
-                self._send(block, block.indices(block.count, profile.redundancy), now)
-            if block.flags & wire.LAST_BLOCK:
-                del outbox.unsent[message.number]
-                if not self._repairs_losses:
-                    outbox.remove(message.number)
+        while peers and self._flight_bytes < self._window and (piece := dispatch.next(self.profile, peers)):
+            self._send(piece, now)
+            if not (self._repairs_losses or dispatch.due or piece.block.owner in outbox.unsent):
+                outbox.remove(piece.block.owner)
         if self._serial != serial:
             self._unanswered = 0
-            for _ in range(profile.heartbeats * self._repairs_losses):
-                self._heartbeat(now)
+            if self._repairs_losses and not dispatch.due:
+                for _ in range(self.profile.heartbeats):
+                    self._heartbeat(now)
 
-    def _send(self, block: Block, indices: list[int], now: int) -> None:
-        message = self.outbox.messages[block.owner]
-        data = erasure.split(message.data[block.start : block.start + block.size], block.piece_bytes)
-        for index in indices:
-            flags = block.flags | (wire.WANTS_REPORT if index == indices[-1] else 0)
-            sent = self._stamp(now)
-            # Rounded up, past what a half float may round down, so that no sample seems fresher than it is.
-            age_ms = min((sent - message.written) * 1.001e-3, wire.MAX_HALF_FLOAT)
-            header = self._header(flags, index, block.owner, block.number, block.size, age_ms)
-            self._emit(header + erasure.piece(data, index), message.timestamp)
-        size = len(indices) * (len(data[0]) + wire.PACKET_OVERHEAD)
-        block.sent = self._sent
-        self._flight.append((self._sent, size))
+    def _send(self, piece: Piece, now: int) -> None:
+        block, data, index, is_last = piece
+        message, flags, sent = self.outbox.messages[block.owner], block.flags, self._stamp(now)
+        size = len(data[0]) + wire.PACKET_OVERHEAD
+        self._unasked_bytes += size
+        if is_last or 2 * self._unasked_bytes >= self._window:
+            flags, self._unasked_bytes = flags | wire.WANTS_REPORT, 0
+        # Rounded up, past what a half float may round down, so that no sample seems fresher than it is.
+        age_ms = min((sent - message.written) * 1.001e-3, wire.MAX_HALF_FLOAT)
+        header = self._header(flags, index, block.owner, block.number, block.size, age_ms)
+        self._emit(header + erasure.piece(data, index), message.timestamp)
+        if is_last:
+            block.sent = sent
+        self._flight.append((sent, size))
         self._flight_bytes += size
 
     def _heartbeat(self, now: int, *, greet: bool = False) -> None:

@@ -1,10 +1,10 @@
 """Tuned settings as the files that Cyclone, DDS QoS providers, ROS 2 nodes and rosbag2 read."""
 
 import json
+import re
 from collections.abc import Iterable
 from textwrap import indent
 from typing import NamedTuple
-from xml.sax.saxutils import quoteattr
 
 from adamant_ml.dds._tuning.topics import TopicLoad, TopicQos
 
@@ -53,13 +53,19 @@ def cyclone_xml(settings: Settings) -> str:
 def qos_xml(topics: Iterable[TopicLoad]) -> str:
     """An OMG DDS-XML library named adamant, with a profile for each topic."""
     profiles = "".join(
-        f"<qos_profile name={quoteattr(topic.name)}>\n"
+        f'<qos_profile name="{identifier(topic.name)}">\n'
         f"  <datawriter_qos>\n{indent(_dds_policies(topic.qos), '    ')}  </datawriter_qos>\n"
         f"  <datareader_qos>\n{indent(_dds_policies(topic.qos._replace(lifespan_ns=None)), '    ')}"
         "  </datareader_qos>\n</qos_profile>\n"
         for topic in topics
     )
     return f'<dds>\n  <qos_library name="adamant">\n{indent(profiles, "    ")}  </qos_library>\n</dds>\n'
+
+
+def identifier(name: str) -> str:
+    """A QoS profile's name, which starts with a letter and holds only letters, digits and underscores."""
+    words = "_".join(re.findall("[A-Za-z0-9]+", name))
+    return words if words[:1].isalpha() else f"topic{words}"
 
 
 def ros_name(name: str) -> str:
@@ -105,5 +111,9 @@ def _dds_policies(qos: TopicQos) -> str:
         f"<reliability>\n  <kind>{'RELIABLE' if qos.is_reliable else 'BEST_EFFORT'}_RELIABILITY_QOS</kind>\n"
         f"  <max_blocking_time>{duration(BLOCKING_S * 10**9)}</max_blocking_time>\n</reliability>\n"
         f"<history><kind>KEEP_{'LAST' if depth else 'ALL'}_HISTORY_QOS</kind>{depth}</history>\n"
-        + (f"<lifespan><duration>{duration(qos.lifespan_ns)}</duration></lifespan>\n" if qos.lifespan_ns else "")
+        + (
+            f"<lifespan><duration>{duration(qos.lifespan_ns)}</duration></lifespan>\n"
+            if qos.lifespan_ns
+            else ""
+        )
     )

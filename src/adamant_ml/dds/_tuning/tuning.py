@@ -1,7 +1,6 @@
 """The rules that set Cyclone's timers and buffers."""
 
 import math
-from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -73,7 +72,7 @@ class Tuning:
         return list(texts)
 
     def verify(self, seconds: float = 10.0) -> list[Gain]:
-        """Run each reliable topic, stock and then tuned, on an emulated link with its share of the capacity."""
+        """Run each reliable topic, stock and then tuned, on its share of an emulated link."""
         from adamant_ml.dds._trials.plan import Phase, Plain
         from adamant_ml.dds._trials.testbed import Testbed
 
@@ -131,6 +130,8 @@ def _check(topics: tuple[TopicLoad, ...], link: Link) -> None:
         raise InputError(f"link must be a Link, not {link!r}")
     if link.loss_pct == 100:
         raise InputError("a link that loses 100% of its packets carries nothing")
-    name, count = Counter(formats.ros_name(topic.name) for topic in topics).most_common(1)[0]
-    if count > 1:
-        raise InputError(f"the topic {name} is listed {count} times")
+    names: dict[str, str] = {}
+    for topic in topics:
+        if (key := formats.identifier(topic.name)) in names:
+            raise InputError(f"the topics {names[key]!r} and {topic.name!r} would share the QoS profile {key}")
+        names[key] = topic.name

@@ -1,0 +1,256 @@
+"""The adaptive writer and reader, on real Cyclone over loopback."""
+
+import asyncio
+import gc
+import pickle
+import subprocess
+import sys
+import threading
+import time
+import uuid
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+
+import pytest
+
+pytest.importorskip("cyclonedds", reason="needs the dds extra")
+
+from cyclonedds.core import InstanceState, Policy, Qos
+from cyclonedds.pub import Publisher
+from cyclonedds.sub import DataReader, Subscriber
+from cyclonedds.topic import Topic
+from cyclonedds.util import duration
+
+import adamant_ml as am
+from adamant_ml.dds import (
+    PROFILES,
+    AdaptiveReader,
+    AdaptiveWriter,
+    BestEffort,
+    DeliveryTimeout,
+    KeepLatest,
+    Profile,
+    Reliable,
+)
+from tests.dds import messages
+from tests.dds.messages import PATIENCE, Other, Reading
+
+BRIEFLY = duration(milliseconds=200)
+
+
+@pytest.fixture
+def topic(participant):
+    return Topic(participant, f"readings_{uuid.uuid4().hex}", Reading)
+
+
+@contextmanager
+def pair(topic, contract=None, **settings):
+    with (
+        AdaptiveReader(topic.participant, topic, contract) as reader,
+        AdaptiveWriter(topic.participant, topic, contract, **settings) as writer,
+    ):
+        assert writer.wait_for_readers(1, PATIENCE)
+        yield writer, reader
+
+
+@contextmanager
+def process(role, loopback, topic, count):
+    """Ends with SIGKILL, so that it takes no leave."""
+    command = [sys.executable, messages.__file__, role, str(loopback[0]), loopback[1], topic.name, str(count)]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as child:
+        try:
+            yield child
+        finally:
+            child.kill()
+
+
+def numbers(reader, count):
+    return [reader.take_one(PATIENCE).number for _ in range(count)]
+
+
+@pytest.mark.parametrize("contract", [None, BestEffort(), KeepLatest(60)])
+def test_a_sample_arrives_as_from_cyclone(topic, contract):
+    with pair(topic, contract) as (writer, reader):
+        writer.write(Reading(3, 7, "grün"), timestamp=1234)
+        sample = reader.take_one(PATIENCE)
+        assert sample == Reading(3, 7, "grün")
+        assert sample.sample_info.source_timestamp == 1234
+        writer.dispose(Reading(3, 0))
+        gone = reader.take_one(PATIENCE)
+        assert gone.key_sample.sensor == 3
+        assert gone.sample_info.instance_state == InstanceState.NotAliveDisposed
+        assert (reader.take(5), reader.take_next()) == ([], None)
+
+
+def test_switches_lose_duplicate_and_reorder_nothing(topic):
+    switches = []
+    with pair(topic, profile="bulk", on_switch=switches.append) as (writer, reader):
+        for number in range(120):
+            writer.pin(PROFILES[number % len(PROFILES)].name)
+            writer.write(Reading(0, number, "x" * (number % 5 * 1000)))
+        assert numbers(reader, 120) == list(range(120))
+        assert writer.wait_for_acks(PATIENCE)
+        assert reader.take() == []
+        assert len(switches) == writer.status.switches == 120
+        assert switches[0][:2] == ("bulk", PROFILES[0].name)
+
+
+def test_several_writers_and_threads_reach_several_readers(participant, topic):
+    readers = [AdaptiveReader(participant, topic) for _ in range(2)]
+
+    def write(writer, sensor):
+        assert writer.wait_for_readers(2, PATIENCE)
+        for number in range(50):
+            writer.write(Reading(sensor, number))
+
+    with AdaptiveWriter(participant, topic) as one, AdaptiveWriter(participant, topic) as other:
+        with ThreadPoolExecutor(3) as pool:
+            list(pool.map(write, [one, one, other], range(3)))
+        for reader in readers:
+            samples = [reader.take_one(PATIENCE) for _ in range(150)]
+            for sensor in range(3):
+                assert [sample.number for sample in samples if sample.sensor == sensor] == list(range(50))
+            assert reader.status.writers == 2
+
+
+def test_a_late_reader_gets_the_history(participant, topic):
+    with AdaptiveWriter(participant, topic, Reliable(history=2)) as writer:
+        for number in range(5):
+            writer.write(Reading(0, number))
+        with AdaptiveReader(participant, topic) as reader:
+            assert numbers(reader, 2) == [3, 4]
+
+
+def test_a_killed_writer_can_start_again(participant, loopback, topic):
+    with AdaptiveReader(participant, topic) as reader:
+        for _ in range(2):
+            with process("write", loopback, topic, 20) as child:
+                assert child.stdout.readline() == "done\n"
+            assert numbers(reader, 20) == list(range(20))
+
+
+def test_a_killed_reader_can_start_again(participant, loopback, topic):
+    with AdaptiveWriter(participant, topic, Reliable(max_blocking_s=0)) as writer:
+        for life in (1, 2):
+            with process("read", loopback, topic, 2) as child:
+                assert writer.wait_for_readers(life, PATIENCE)
+                writer.write(Reading(0, life))
+                writer.write(Reading(0, -life))
+                assert child.stdout.readline() == f"{life} {-life} done\n"
+
+
+def test_a_full_buffer_times_out_and_loses_nothing(topic):
+    with pair(topic, Reliable(max_samples=4, max_blocking_s=0.2)) as (writer, reader):
+        for number in range(4):
+            writer.write(Reading(0, number))
+        assert writer.wait_for_acks(PATIENCE)
+        for number in range(4, 8):
+            writer.write(Reading(0, number))
+        with pytest.raises(DeliveryTimeout, match=r"not written.*4 samples"):
+            writer.write(Reading(0, -1))
+        assert numbers(reader, 8) == list(range(8))
+        assert writer.wait_for_acks(PATIENCE)
+        assert reader.take() == []
+
+
+def test_keep_latest_hands_over_the_newest_of_each_key(topic):
+    with pair(topic, KeepLatest(60, max_samples=4)) as (writer, reader):
+        for number in range(100):
+            writer.write(Reading(number % 2, number))
+        assert writer.wait_for_acks(PATIENCE)
+        assert [sample.number for sample in reader.take(100)] == [98, 99]
+        assert reader.status.dropped == 98
+
+
+def test_keep_latest_drops_what_went_stale_while_it_waited(topic):
+    with pair(topic, KeepLatest(0.05)) as (writer, reader):
+        writer.write(Reading(0, 0))
+        assert writer.wait_for_acks(PATIENCE)
+        time.sleep(0.06)
+        assert reader.take() == []
+        assert reader.status.dropped == 1
+
+
+def test_only_readers_of_the_same_contract_and_partition_match(participant, topic, caplog):
+    left = Qos(Policy.Partition(["left"]))
+    with (
+        AdaptiveReader(Subscriber(participant, left), topic) as matching,
+        AdaptiveReader(Subscriber(participant, left), topic, BestEffort()) as weaker,
+        AdaptiveReader(participant, topic) as elsewhere,
+        AdaptiveWriter(Publisher(participant, left), topic) as writer,
+    ):
+        plain = DataReader(Subscriber(participant, left), topic)
+        writer.write(Reading(0, 1))
+        assert numbers(matching, 1) == [1]
+        assert weaker.take() == elsewhere.take() == plain.take() == []
+    assert "another contract" in caplog.text
+
+
+def test_asyncio_takes_samples(topic):
+    async def first_three(writer, reader):
+        asyncio.get_running_loop().call_soon(lambda: [writer.write(Reading(0, n)) for n in range(3)])
+        samples = reader.take_aiter(PATIENCE)
+        return [(await anext(samples)).number for _ in range(3)]
+
+    with pair(topic) as ends:
+        assert asyncio.run(first_three(*ends)) == [0, 1, 2]
+
+
+def test_a_selector_and_profile_of_your_own_steer_and_are_told_the_cost(topic):
+    rows = [
+        {"payload_bytes": size, "option": name, "cost": 1e4 if (size > 100) == (name == "mine") else 1e6}
+        for size in (20, 40, 900, 1100)
+        for name in ("lean", "mine")
+    ]
+    selector = am.Selector.fit(am.Measurements(rows), known="index", fallback="ls-svm", safe="lean")
+    profiles, ends = [*PROFILES, Profile("mine", redundancy=3)], time.monotonic() + 60
+    with (
+        am.AdaptiveSelector(selector, refit="never") as live,
+        pair(topic, selector=live, profiles=profiles) as (writer, _),
+    ):
+        assert writer.profile == "lean"
+        while time.monotonic() < ends and len(live.measurements) == len(selector.measurements):
+            writer.write(Reading(0, 0, "x" * 1000))
+            time.sleep(0.03)
+        assert time.monotonic() < ends
+        assert writer.profile == "mine"
+        assert writer.environment.payload_bytes == pytest.approx(1017, abs=4)
+
+
+def test_dropping_an_endpoint_ends_its_thread(participant, topic):
+    before = set(threading.enumerate())
+    ends = AdaptiveWriter(participant, topic), AdaptiveReader(participant, topic)
+    threads = set(threading.enumerate()) - before
+    del ends
+    gc.collect()
+    for thread in threads:
+        thread.join(60)
+    assert [thread.is_alive() for thread in threads] == [False, False]
+
+
+def test_mistakes_are_named(participant, topic):
+    foreign = am.Selector.fit(
+        am.Measurements({"rssi": [1, 2], "option": ["lean", "calm"]}, cost=None), "index", "ls-svm"
+    )
+    with pair(topic, Reliable(max_bytes=100)) as (writer, reader):
+        for call, message in [
+            (lambda: writer.write(Other([1.0])), "carries Reading, not Other"),
+            (lambda: writer.write(Reading(0, 0, "x" * 100)), "past the limit of 100"),
+            (lambda: writer.write(Reading(0, 0), timestamp=1.5), "whole nanoseconds"),
+            (lambda: writer.pin("quick"), "no profile is named 'quick'"),
+            (lambda: reader.take(0), "N must be"),
+            (lambda: reader.take_one(0.5), "whole nanoseconds"),
+            (lambda: reader.take_one(BRIEFLY), r"no sample .* in 0\.2 s"),
+            (lambda: AdaptiveWriter(participant, "readings"), "expected a Cyclone Topic"),
+            (lambda: AdaptiveReader(topic, topic), "expected a Cyclone DomainParticipant or Subscriber"),
+            (lambda: AdaptiveReader(participant, topic, Qos()), "contract must be"),
+            (lambda: AdaptiveWriter(participant, topic, selector=foreign), "needs 'rssi'"),
+            (lambda: AdaptiveWriter(participant, topic, profiles=PROFILES[:1]), "not among the profiles"),
+            (lambda: KeepLatest(0), "max_age_s must be"),
+        ]:
+            with pytest.raises(am.AdamantError, match=message):
+                call()
+        with pytest.raises(TypeError, match="live endpoint"):
+            pickle.dumps(writer)
+    with pytest.raises(am.AdamantError, match="is closed"):
+        writer.write(Reading(0, 0))

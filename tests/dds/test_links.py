@@ -1,0 +1,82 @@
+"""Each contract on real Cyclone, between processes, over an emulated link that goes bad."""
+
+import socket
+import subprocess
+import sys
+from functools import partial
+
+import pytest
+
+from adamant_ml import AdamantError
+from adamant_ml.dds import PROFILES, BestEffort, EmulatedNetwork, KeepLatest, Link, Reliable
+from adamant_ml.dds._emulation import network
+from adamant_ml.dds._trials.plan import Adaptive, Phase
+from adamant_ml.dds._trials.testbed import Testbed, side_by_side
+
+pytestmark = pytest.mark.usefixtures("cyclone", "namespaces")
+
+MAX_AGE_S = 2.0
+CONTRACTS = {"reliable": Reliable(), "best effort": BestEffort(), "latest": KeepLatest(MAX_AGE_S)}
+CLEAN = Link(capacity_kbit=200_000)
+# A blackout this long may end Cyclone's lease, and its discovery then takes some seconds more.
+ORDEALS = {
+    "blackout": [Phase(CLEAN, 20, 200, 1), Phase(Link(loss_pct=100), 20, 200, 10), Phase(CLEAN, 20, 200, 12)],
+    "bursts": [Phase(Link(loss_pct=20, loss_burst=10), 50, 3000, 4), Phase(CLEAN, 20, 200, 2)],
+    "megabytes": [Phase(Link(loss_pct=2), 1, 2**20, 3), Phase(CLEAN, 0.5, 2**20, 4)],
+}
+NO_FAULTS = {"lost": 0, "duplicated": 0, "reordered": 0}
+
+
+@pytest.fixture(scope="module")
+def traces():
+    cases = [(contract, ordeal) for ordeal in ORDEALS for contract in CONTRACTS]
+
+    def run(contract, ordeal, testbed):
+        return testbed.run(Adaptive(contract=CONTRACTS[contract]), ORDEALS[ordeal], grace_s=30)
+
+    return {cases[n]: trace for n, trace in side_by_side([partial(run, *case) for case in cases], jobs=4)}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("ordeal", ORDEALS)
+def test_reliable_delivers_everything_once_and_in_order(traces, ordeal):
+    assert traces["reliable", ordeal].faults() == NO_FAULTS
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("ordeal", ORDEALS)
+@pytest.mark.parametrize("contract", ["best effort", "latest"])
+def test_the_others_never_block_keep_order_and_count_their_drops(traces, contract, ordeal):
+    trace = traces[contract, ordeal]
+    assert trace.faults() == {**NO_FAULTS, "lost": trace.dropped}
+    assert trace.arrivals[0][-1][0] == len(trace.dues) - 1
+    assert trace.longest_write_s < 5
+    if contract == "latest":
+        # Timed from when it was due, so with room for a writer that a busy machine kept waiting.
+        assert max(trace.latencies_ms()) < 1000 * (MAX_AGE_S + 2)
+    if ordeal == "blackout":
+        assert trace.dropped >= 150
+
+
+def test_switches_on_a_lossy_link_keep_the_default_contract():
+    policy = Adaptive(tuple(profile.name for profile in PROFILES), pin_s=0.01)
+    with Testbed(readers=2) as testbed:
+        trace = testbed.run(policy, [Phase(Link(loss_pct=15), 50, 3000, 2.4)], grace_s=60)
+    assert len(trace.switches) >= 100
+    assert trace.faults() == NO_FAULTS
+    assert min(trace.latencies_ms()) > 5
+
+
+def test_emulation_leaves_the_host_as_it_was():
+    before = socket.if_nameindex()
+    command = [sys.executable, "-c", "import socket; print(socket.if_nameindex(), flush=True); input()"]
+    with EmulatedNetwork([command] * 2, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as emulated:
+        assert all(b"adamant0" in host.stdout.readline() for host in emulated.hosts)
+        assert socket.if_nameindex() == before
+    assert all(host.returncode is not None for host in emulated.hosts)
+
+
+def test_a_missing_tool_is_named(monkeypatch, tmp_path):
+    monkeypatch.setattr(network, "SEARCH_PATH", str(tmp_path))
+    with pytest.raises(AdamantError, match="needs the command unshare; install the package util-linux"):
+        EmulatedNetwork([[sys.executable]])
