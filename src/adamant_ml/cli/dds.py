@@ -13,6 +13,9 @@ from adamant_ml.cli._typed import choose, listed
 LINK_OPTIONS = "loss_pct", "rtt_ms", "capacity_kbit"
 
 
+Decorator = Callable[[Callable[..., None]], Callable[..., None]]
+
+
 class Numbers(click.ParamType[list[Any]]):
     name = "n,n,..."
 
@@ -23,7 +26,7 @@ class Numbers(click.ParamType[list[Any]]):
         return [self.kind.convert(item, param, ctx) for item in listed([value]) or [value]]
 
 
-def numbers(name: str, default: str, about: str, kind: click.ParamType[Any] = click.FLOAT) -> Any:
+def numbers(name: str, default: str, about: str, kind: click.ParamType[Any] = click.FLOAT) -> Decorator:
     return click.option(name, type=Numbers(kind), default=default, show_default=True, help=about)
 
 
@@ -45,13 +48,17 @@ def command() -> None:
 @numbers("--loss-pct", "0,2,10", "Emulated loss, each way.")
 @numbers("--rtt-ms", "10", "Emulated round trips.")
 @numbers("--capacity-kbit", "50000", "Emulated capacities, each way.")
-@click.option("--peer", "peers", multiple=True, metavar="HOST", help="Use the real link to each `dds listen`.")
+@click.option(
+    "--peer", "peers", multiple=True, metavar="HOST", help="Use the real link to each `dds listen`."
+)
 @domain_option
 @click.option("--profiles", metavar="TOML", help="Profiles of your own, beside the built-in ones.")
 @click.option("--only", multiple=True, metavar="NAME,...", help="Measure just these profiles.")
 @click.option("--seconds", default=8.0, show_default=True, help="The length of a run.")
 @click.option("--repeats", default=1, show_default=True, help="Runs of each profile in each environment.")
-@click.option("--jobs", type=click.IntRange(1, 64), default=4, show_default=True, help="Links emulated at once.")
+@click.option(
+    "--jobs", type=click.IntRange(1, 64), default=4, show_default=True, help="Links emulated at once."
+)
 def profile(
     out: str, peers: tuple[str, ...], domain: int, profiles: str | None, only: tuple[str, ...], **given: Any
 ) -> None:
@@ -72,7 +79,9 @@ def profile(
             added = dds.profile_peers(out, peers, traffic, chosen, domain=domain, **runs)
         else:
             links = product(*(given[name] for name in LINK_OPTIONS))
-            grid = product([dds.Link(**dict(zip(LINK_OPTIONS, link, strict=True))) for link in links], traffic)
+            grid = product(
+                [dds.Link(**dict(zip(LINK_OPTIONS, link, strict=True))) for link in links], traffic
+            )
             added = dds.profile_emulated(out, grid, chosen, jobs=given["jobs"], **runs)
     click.echo(f"Added {added:,} runs to {out}." if added else f"{out} already holds every run.")
 
@@ -92,7 +101,12 @@ def listen(peer: str, domain: int) -> None:
 @command.command()
 @click.argument("topics_file", metavar="[TOPICS.toml]", required=False)
 @click.option(
-    "--topic", "typed", type=(str, float, int), multiple=True, metavar="NAME HZ BYTES", help="A reliable topic."
+    "--topic",
+    "typed",
+    type=(str, float, int),
+    multiple=True,
+    metavar="NAME HZ BYTES",
+    help="A reliable topic.",
 )
 @click.option("--loss-pct", type=float, help="The link's loss, each way.")
 @click.option("--rtt-ms", type=float, help="The link's round trip when idle.")
@@ -101,7 +115,9 @@ def listen(peer: str, domain: int) -> None:
 @domain_option
 @click.option("--out", required=True, metavar="FOLDER", help="Where to write the settings.")
 @click.option("--verify", is_flag=True, help="Measure the gain over stock Cyclone on an emulated link.")
-@click.option("--seconds", type=click.FloatRange(0.1, 3600), default=10.0, help="The length of each such run.")
+@click.option(
+    "--seconds", type=click.FloatRange(0.1, 3600), default=10.0, help="The length of each such run."
+)
 def tune(
     topics_file: str | None,
     typed: tuple[tuple[str, float, int], ...],
@@ -113,7 +129,10 @@ def tune(
     **link: float,
 ) -> None:
     """Write a Cyclone configuration and QoS settings for plain DDS or ROS 2 code on one link."""
-    topics = [*(dds.read_topics(topics_file) if topics_file else ()), *(dds.TopicLoad(*each) for each in typed)]
+    topics = [
+        *(dds.read_topics(topics_file) if topics_file else ()),
+        *(dds.TopicLoad(*each) for each in typed),
+    ]
     if not topics:
         raise click.UsageError("name a TOML file of topics, or give --topic NAME HZ BYTES")
     if peer:

@@ -15,7 +15,7 @@ from adamant_ml.dds._profiles import Profile
 from adamant_ml.dds._protocol import erasure, wire
 from adamant_ml.dds._protocol.dispatch import Dispatch, Piece
 from adamant_ml.dds._protocol.gauge import SECOND
-from adamant_ml.dds._protocol.outbox import Block, Outbox
+from adamant_ml.dds._protocol.outbox import Outbox
 from adamant_ml.dds._protocol.peer import Peer, Totals
 
 logger = logging.getLogger("adamant_ml.dds")

@@ -133,5 +133,7 @@ def _check(topics: tuple[TopicLoad, ...], link: Link) -> None:
     names: dict[str, str] = {}
     for topic in topics:
         if (key := formats.identifier(topic.name)) in names:
-            raise InputError(f"the topics {names[key]!r} and {topic.name!r} would share the QoS profile {key}")
+            raise InputError(
+                f"the topics {names[key]!r} and {topic.name!r} would share the QoS profile {key}"
+            )
         names[key] = topic.name
