@@ -3,8 +3,8 @@
 from itertools import product
 from pathlib import Path
 
-from adamant_ml.dds import Link, Traffic
-from adamant_ml.dds._profiling.profiler import profile_emulated
+import adamant_ml as am
+from adamant_ml.dds import Link, Traffic, profile_emulated
 
 FOLDER = Path(__file__).resolve().parents[2] / "src" / "adamant_ml" / "dds"
 STREAMS = [(20, 256), (100, 256), (20, 10_000), (5, 64_000)]
@@ -26,3 +26,5 @@ GRID = [
 
 if __name__ == "__main__":
     profile_emulated(FOLDER / "default.csv", GRID, seconds=10, jobs=12)
+    runs = am.Measurements.read_csv(FOLDER / "default.csv")
+    am.Selector.fit(runs, known="index", fallback="ls-svm", safe="prompt").save(FOLDER / "default.adamant")

@@ -75,8 +75,8 @@ def test_a_real_links_unfinished_runs_are_found_again(tmp_path):
 
 
 def test_profiles_that_would_overfill_the_link_are_not_run():
-    runs = runs_on(Link(loss_pct=15, capacity_kbit=91), TRAFFIC, PROFILES)
-    assert [run.profile.name for run in runs] == ["lean", "calm", "prompt", "bulk"]
+    runs = runs_on(Link(loss_pct=10, capacity_kbit=91), TRAFFIC, PROFILES)
+    assert [run.profile.name for run in runs] == ["lean", "calm", "prompt"]
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,7 @@
 import math
 import time
 import zlib
+from contextlib import suppress
 from dataclasses import dataclass
 from struct import Struct
 from typing import Any
@@ -127,7 +128,7 @@ class Bus:
         """The number and contract code of each reader that discovery has matched since the last call."""
         if not self._writer.take_status(DDSStatus.PublicationMatched):
             return []
-        known, self._matched = self._matched, set(self._writer.get_matched_subscriptions())
+        known, self._matched = self._matched, self._matches()
         cards = []
         for handle in self._matched - known:
             endpoint = self._writer.get_matched_subscription_data(handle)
@@ -135,6 +136,11 @@ class Bus:
             if user_data and len(user_data.data) == CARD.size and user_data.data.startswith(CARD_MARK):
                 cards.append(CARD.unpack(user_data.data)[1:])
         return cards
+
+    def _matches(self) -> set[int]:
+        while True:
+            with suppress(IndexError):  # Cyclone's binding raises it when a reader matches during the call.
+                return set(self._writer.get_matched_subscriptions())
 
     def wait(self, deadline: float) -> None:
         """Sleep until a packet, a match, `wake` or the deadline. The caller then looks at all of them."""

@@ -8,6 +8,8 @@ from adamant_ml.dds._protocol.gauge import SECOND
 from adamant_ml.dds._protocol.sender import KEEP_ALIVE_US, Sender
 
 TRAFFIC_MARKS = 10
+JUMP = 3
+"""Traffic that rises or falls by this factor is new traffic, and is not averaged with the old."""
 
 
 class Environment(NamedTuple):
@@ -26,18 +28,32 @@ class Environment(NamedTuple):
     """How much of that share the samples take, with their headers and no redundancy."""
 
 
+class Mark(NamedTuple):
+    time: int
+    samples: int
+    size: int
+
+    def flow_until(self, later: "Mark") -> float:
+        return (later.size - self.size) / (later.time - self.time + 1)
+
+
 class Sensor:
     def __init__(self, sender: Sender, now: int) -> None:
         self._sender = sender
-        self._marks = deque([(now, sender.outbox.next, 0)], maxlen=TRAFFIC_MARKS + 1)
+        self._marks = deque([Mark(now, sender.outbox.next, 0)], maxlen=TRAFFIC_MARKS + 1)
 
     def mark(self, now: int) -> None:
         """Note the traffic so far. Rate and payload are means over the last marks that saw any."""
-        outbox = self._sender.outbox
-        if outbox.next != self._marks[-1][1]:
-            self._marks.append((now, outbox.next, outbox.written_bytes))
-        elif len(self._marks) == 1:
-            self._marks[0] = (now, outbox.next, 0)
+        marks, latest = self._marks, Mark(now, self._sender.outbox.next, self._sender.outbox.written_bytes)
+        if latest.samples == marks[-1].samples:
+            if len(marks) == 1:
+                marks[0] = latest
+            return
+        if len(marks) > 1 and latest.samples - marks[-1].samples > 1:
+            change = marks[-1].flow_until(latest) / marks[0].flow_until(marks[-1])
+            while len(marks) > 1 and not 1 / JUMP < change < JUMP:
+                marks.popleft()
+        marks.append(latest)
 
     def read(self, now: int) -> Environment | None:
         """None until a sample has been written and a reader has answered."""

@@ -22,12 +22,14 @@ DWELL_S = 1.0
 TAKES_UP_TO_PCT = 88.0
 KEEPS_UP_TO_PCT = 95.0
 """How much of the link's capacity a new profile, and the present one, may need."""
+CLEAN_LOSS_PCT = 1e-5
+"""The reading falls to this some 2,000 packets or 25 s after the last loss."""
 LARGEST_READING = 1e9
 """Stands for the capacity of a link that has shown no limit."""
 
 DECISION_US = SECOND // 10
 OBSERVED_US = SECOND
-OBSERVED_SAMPLES = 25
+OBSERVED_SAMPLES = 100
 SETTLING_US = 5 * SECOND
 """After a switch, the former profile's backlog is not held against the new one for this long."""
 
@@ -83,7 +85,7 @@ class Steering:
             for option in selector.options:
                 if option not in self.profiles:
                     raise InputError(f"the selector may choose {option!r}, which is not among the profiles")
-            self._features = selector.features
+            self._features, self._is_default = selector.features, selector is default_selector()
             self._choices = [self.profiles[str(option)] for option in selector.options]
             if isinstance(given, am.Selector):
                 given = am.AdaptiveSelector(given, min_gain=MIN_GAIN, dwell_s=DWELL_S, refit="never")
@@ -109,8 +111,7 @@ class Steering:
         environment, name = sensor.read(now), self.pinned
         if name is None and environment:
             self._observe(sender, environment, now)
-            readings = [min(getattr(environment, key), LARGEST_READING) for key in self._features]
-            self._decision = self.live.decide(readings, allowed=self._fitting(environment, sender.profile))
+            self._decision = self._decide(environment, sender.profile)
             name = str(self._decision.option)
         if name is None or name == sender.profile.name:
             self._opening = self._opening if environment else None
@@ -133,10 +134,22 @@ class Steering:
         if self._live is not None and self._live is not self._given:
             self._live.close()
 
-    def _fitting(self, environment: Environment, present: Profile) -> list[str]:
+    def _decide(self, environment: Environment, present: Profile) -> "am.Decision":
         """One profile that overfills a link costs more than all others gain, so that is never estimated."""
-        limits = {each: KEEPS_UP_TO_PCT if each is present else TAKES_UP_TO_PCT for each in self._choices}
-        return fitting(limits, environment.payload_bytes, environment.loss_pct, environment.load_pct)
+        choices = self._choices
+        if self._is_default and environment.loss_pct < CLEAN_LOSS_PCT:
+            # Its table puts no price on the link, which others may need, and spares would gain nothing.
+            choices = [each for each in choices if not (each.redundancy or each.heartbeats)]
+        allowed = fitting(
+            {each: KEEPS_UP_TO_PCT if each is present else TAKES_UP_TO_PCT for each in choices}, environment
+        )
+        if self._decision is None and present.name in allowed:
+            allowed = [present.name]  # So that the first switch too must gain enough.
+        readings = [min(getattr(environment, key), LARGEST_READING) for key in self._features]
+        try:
+            return self.live.decide(readings, allowed=allowed)
+        except InputError:  # The user's own selector allows none of those.
+            return self.live.decide(readings)
 
     def _observe(self, sender: Sender, environment: Environment, now: int) -> None:
         """Feed back the cost of each stretch that ran wholly on the present profile."""

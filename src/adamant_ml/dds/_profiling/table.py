@@ -7,13 +7,14 @@ from collections.abc import Iterable
 from dataclasses import astuple
 from itertools import product
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from adamant_ml._errors import InputError
 from adamant_ml._files import PathLike, read_bytes, write_atomically
 from adamant_ml.dds._demand import fitting
 from adamant_ml.dds._link import Link, Traffic
 from adamant_ml.dds._profiles import Profile
+from adamant_ml.dds._sensing import Environment
 
 MAX_BYTES = 2**26
 MAX_RUNS = 200_000
@@ -54,9 +55,12 @@ def rounded(reading: float) -> float:
 
 def runs_on(link: Link, traffic: Traffic, profiles: Iterable[Profile]) -> list[Run]:
     """A run of each profile but those that would overfill the link, which a writer never chooses."""
-    limits = dict.fromkeys(profiles, 100.0)
-    names = fitting(limits, traffic.payload_bytes, link.loss_pct, 100 * traffic.kbit / link.capacity_kbit)
-    return [Run(link, traffic, profile) for profile in limits if profile.name in names]
+    runs = [Run(link, traffic, profile) for profile in profiles]
+    features: dict[str, Any] = runs[0].cell._asdict()
+    del features["option"]
+    environment = Environment(**features, queue_ms=0, capacity_kbit=link.capacity_kbit / traffic.receivers)
+    names = fitting({run.profile: 100 for run in runs}, environment)
+    return [run for run in runs if run.profile.name in names]
 
 
 class Table:

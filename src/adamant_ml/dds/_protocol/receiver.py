@@ -80,7 +80,7 @@ class Receiver:
         self.heard = now
         self._gauge.add(serial, sent, len(body) + wire.PACKET_OVERHEAD, now)
         message = wire.unwrap(message, self._cursor)
-        if flags & wire.WANTS_REPORT:
+        if flags & wire.WANTS_REPORT or self._gauge.capacity.has_narrowed:
             self.owes_report = True
         if flags & wire.HEARTBEAT:
             self._on_greetings(body, now)
@@ -115,9 +115,9 @@ class Receiver:
 
     def reports(self, now: int, *, leaving: bool = False) -> list[bytes]:
         """What to send back: the report twice where it asks for a repair, since losing that costs most."""
-        self.owes_report = False
+        self.owes_report = self._gauge.capacity.has_narrowed = False
         gauge, first = self._gauge, self._assemblies.get(self._cursor)
-        capacity_mbit = 8 * gauge.capacity.rate(now)
+        capacity_mbit = 8 * gauge.capacity.rate(gauge.loss.share, now)
         entries = b"".join(islice(self._entries(), wire.MAX_ENTRIES)) if self._assemblies else b""
         report = wire.REPORT.pack(
             self.stream,
@@ -130,7 +130,7 @@ class Receiver:
             self._arrived & 0xFFFF,
             self._delay_sum & wire.MASK,
             self._dropped & 0xFFFF,
-            100 * gauge.loss,
+            100 * gauge.loss.share,
             min(gauge.queue_us / 1000, wire.MAX_HALF_FLOAT),
             0 if math.isinf(capacity_mbit) else min(max(capacity_mbit, 1e-4), wire.MAX_HALF_FLOAT),
             wire.LEAVING if leaving else wire.JOINED if self.is_joined else wire.NEW,

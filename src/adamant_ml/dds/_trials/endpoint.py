@@ -51,7 +51,7 @@ def publish(policy: Adaptive | Plain, name: str, phases: list[Phase], readers: i
             first, is_met = writer.profile, writer.wait_for_readers(readers, duration(seconds=MEETING_S))
         else:
             writer, ends = DataWriter(participant, topic, PLAIN_QOS), time.monotonic() + MEETING_S
-            while len(writer.get_matched_subscriptions()) < readers and time.monotonic() < ends:
+            while writer.get_publication_matched_status().current_count < readers and time.monotonic() < ends:
                 time.sleep(POLL_S)
             first, is_met = "", time.monotonic() < ends
         filler, dues = os.urandom(max(phase.payload_bytes for phase in phases)), schedule(phases)
