@@ -20,7 +20,7 @@ from adamant_ml._training.evaluation import check_measurements
 from adamant_ml._training.fallbacks import Assembler, Fallback
 from adamant_ml._training.known import KnownNetwork, check_known, index_of, known_network
 from adamant_ml._training.learners import Learner, train
-from adamant_ml._training.quiet import quiet
+from adamant_ml._training.quiet import one_thread
 from adamant_ml._training.sample import Sample
 from adamant_ml._training.settings import Settings, checked_settings
 from adamant_ml._training.timing import Timing, timing_of
@@ -29,6 +29,7 @@ from adamant_ml._training.validation import Folds, Trial
 Progress = Callable[[str, float], None]
 """Takes the stage's name, and the share of the whole fit that is done."""
 
+NEARLY_ZERO = 1e-150
 STAGES = {
     "training fallbacks": (0.0, 0.25),
     "cross-validating": (0.25, 0.7),
@@ -54,7 +55,7 @@ def fit(
     settings = checked_settings(runs.schema, known, fallback, objective, deadline_us, tolerance, safe, seed)
     training, validating, searching, checking = (stage_of(progress, name) for name in STAGES)
     training(0)
-    with quiet():
+    with one_thread, np.errstate(under="ignore"):
         sample = Sample.of(runs, settings.seed)
         safe_order = options_by_mean_cost(runs.filled_costs, settings.safe)
         index = index_of(runs, safe_order, settings)
@@ -104,7 +105,7 @@ def best_fallback(
 ) -> tuple[Machine, Facts]:
     """The chosen machine, and the facts of a model that has no known network."""
     settings, folds = assembler.settings, Folds(assembler.sample)
-    costs, guard = folds.sample.costs, bool(assembler.collapsing.any())
+    costs, guard = folds.sample.costs, bool(folds.count and assembler.collapsing.any())
     trials = folds.trials(
         {name: fallbacks[name].supports for name in settings.learners}, settings, guard, progress
     )
@@ -150,7 +151,7 @@ def by_p99(timing: Timing) -> float:
 def cost_errors(expected: Array, sample: Sample, picks: Array) -> tuple[float | None, float | None]:
     """The median and 90th percentile of the relative error, over picks with a measured, non-zero cost."""
     costs = at(sample.costs, picks)
-    usable = at(sample.measured, picks) & (costs != 0)
+    usable = at(sample.measured, picks) & (np.abs(costs) > NEARLY_ZERO)
     if not usable.any():
         return None, None
     median, high = np.quantile(np.abs(expected[usable] / costs[usable] - 1), (0.5, 0.9))

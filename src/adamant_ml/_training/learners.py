@@ -5,6 +5,7 @@ from typing import Protocol
 from adamant_ml._model.parts import Step
 from adamant_ml._training.classifiers import Classifier
 from adamant_ml._training.ls_svm import LeastSquaresSvm
+from adamant_ml._training.quiet import quiet_solvers
 from adamant_ml._training.sample import Sample
 from adamant_ml._training.settings import Settings
 
@@ -17,4 +18,5 @@ class Learner(Protocol):
 def train(name: str, sample: Sample, settings: Settings) -> Learner:
     if name == "ls-svm":
         return LeastSquaresSvm.train(sample, settings.objective)
-    return Classifier.train(name, sample, settings.objective, settings.seed)
+    with quiet_solvers:
+        return Classifier.train(name, sample, settings.objective, settings.seed)

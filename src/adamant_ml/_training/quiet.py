@@ -2,38 +2,42 @@
 
 import threading
 import warnings
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 
 from threadpoolctl import threadpool_limits
 
 
-class Quiet:
-    """One BLAS thread, which makes sums repeatable and small matrices faster, and no warnings that a bounded
-    solver stopped at its bound. The first fit to start sets both, and the last to end puts them back.
-    """
+class Shared:
+    """A setting for fits in several threads. The first to start makes it, and the last to end undoes it."""
 
-    def __init__(self) -> None:
-        self._lock, self._fits, self._settings = threading.Lock(), 0, ExitStack()
+    def __init__(self, setting: Callable[[], AbstractContextManager[object]]) -> None:
+        self._setting, self._lock, self._users, self._undo = setting, threading.Lock(), 0, ExitStack()
 
-    @contextmanager
-    def __call__(self) -> Iterator[None]:
-        from sklearn.exceptions import ConvergenceWarning
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._users:
+                self._undo.enter_context(self._setting())
+            self._users += 1
 
-        try:
-            with self._lock:
-                self._fits += 1
-                if self._fits == 1:
-                    self._settings.enter_context(threadpool_limits(1, "blas"))
-                    self._settings.enter_context(warnings.catch_warnings())
-                    warnings.simplefilter("ignore", ConvergenceWarning)
-                    warnings.filterwarnings("ignore", "The number of unique classes is greater")
-            yield
-        finally:
-            with self._lock:
-                self._fits -= 1
-                if not self._fits:
-                    self._settings.close()
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._users -= 1
+            if not self._users:
+                self._undo.close()
 
 
-quiet = Quiet()
+@contextmanager
+def ignoring_solver_warnings() -> Iterator[None]:
+    from sklearn.exceptions import ConvergenceWarning
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        warnings.filterwarnings("ignore", "The number of unique classes is greater")
+        yield
+
+
+one_thread = Shared(lambda: threadpool_limits(1, "blas"))
+"""Makes sums repeatable, and small matrices faster."""
+quiet_solvers = Shared(ignoring_solver_warnings)
+"""Solvers are meant to stop at their bounds, and a small table may have as many winners as rows."""

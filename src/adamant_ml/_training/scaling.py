@@ -7,7 +7,7 @@ import numpy as np
 from adamant_ml._model.parts import Array, Curve, Curves
 from adamant_ml._schema import Schema
 
-KNOTS = 24
+KNOTS, WIDE_RATIO = 24, 2.5
 MAX_INPUTS = 192
 """With the most options that a schema may have, every fallback still fits on the core's tape."""
 LARGEST_KNOT = 1e150
@@ -65,7 +65,19 @@ def curves_of(feature: int, is_category: bool, readings: Array) -> Iterator[tupl
     kept = kept[np.diff(values[kept], prepend=-np.inf) > 1 / LARGEST_KNOT]
     if len(kept) > 1:
         bins = np.searchsorted(values[kept], readings) * RELEVANCE_BINS // (len(kept) + 1)
-        yield Curve(feature, values[kept], levels[kept]), bins.astype(np.uint8)
+        yield Curve(feature, *by_ratios(values[kept], levels[kept])), bins.astype(np.uint8)
+
+
+def by_ratios(knots: Array, levels: Array) -> tuple[Array, Array]:
+    """Spend spare knots on wide gaps, so that halfway between sizes of 1 and 100 is 10."""
+    while len(knots) < KNOTS:
+        ratios = knots[1:] / np.where(knots[:-1] > 1 / LARGEST_KNOT, knots[:-1], np.inf)
+        gap = int(ratios.argmax())
+        if ratios[gap] <= WIDE_RATIO:
+            break
+        knots = np.insert(knots, gap + 1, knots[gap] * np.sqrt(ratios[gap]))
+        levels = np.insert(levels, gap + 1, levels[gap : gap + 2].mean())
+    return knots, levels
 
 
 def relevance(groups: Array, centred: Array) -> float:

@@ -7,7 +7,7 @@ import numpy as np
 from adamant_ml._model import Model
 from adamant_ml._model.parts import Array
 
-QUERIES, ROUNDS = 300, 4
+QUERIES, ROUNDS = 100, 12
 
 
 class Timing(NamedTuple):
@@ -19,8 +19,8 @@ class Timing(NamedTuple):
 
 
 def timing_of(model: Model, environments: Array) -> Timing:
-    """The best of a few rounds, since whatever else the machine is doing can only add to a time."""
+    """The best of short rounds, since whatever else the machine is doing can only add to a time."""
     queries = environments[np.arange(QUERIES) % len(environments)]
     times = np.array([model.time_coded(queries) for _ in range(ROUNDS)])
-    p99 = float(np.quantile(times, 0.99, axis=1).min())
+    p99 = float(np.quantile(times, 0.99, axis=1, method="lower").min())
     return Timing(min(float(times.mean(axis=1).min()), p99), p99)
