@@ -93,10 +93,16 @@ class TestDeadline:
         assert facts(selector).hidden_nodes is None
         assert selector.evaluate(smooth(20)).accuracy == 1
 
-    def test_acculate_prefers_a_faster_candidate(self):
-        found = facts(am.Selector.fit(smooth(), "index", objective="acculate"))
-        assert found.chosen in ("svm-linear", "ann")
-        assert "AccuLate" in found.reason
+    def test_acculate_weighs_time_against_errors(self):
+        usual, found = (
+            facts(am.Selector.fit(smooth(), "index", objective=aim)) for aim in ("cost", "acculate")
+        )
+        scores = {
+            each.name: am.AccuLate(each.correct, each.total, each.latency_us).score
+            for each in found.candidates
+        }
+        assert scores[found.chosen] == min(scores.values())
+        assert found.candidate(found.chosen).latency_us < usual.candidate(usual.chosen).latency_us
 
 
 @pytest.mark.parametrize("fallback", ["auto", "svm-rbf"])
