@@ -57,9 +57,8 @@ INLINE vector quartic(const real *terms, vector x, vector x_squared) {
 INLINE vector hyperbolic_tangent(vector x) {
     static const real P[] = {1, 0.134132469f, 0.00353402679f, 2.12510435e-05f, 1.42692278e-08f};
     static const real Q[] = {1, 0.467465696f, 0.0260227511f, 0.00033488647f, 8.14512312e-07f};
-    x = clamp(x, -8.5f, 8.5f);
-    vector second = square(x), fourth = second * second;
-    return x * quartic(P, second, fourth) / quartic(Q, second, fourth);
+    vector second = at_most(square(x), splat(8.5f * 8.5f)), fourth = second * second;
+    return clamp(x, -8.5f, 8.5f) * quartic(P, second, fourth) / quartic(Q, second, fourth);
 }
 #else
 INLINE vector hyperbolic_tangent(vector x) { return 1.0 - 2.0 / (exponential(2.0 * clamp(x, -20, 20)) + 1.0); }
@@ -103,12 +102,15 @@ static __attribute__((noinline)) vector rare_activation(const struct step *step,
     }
 }
 
-INLINE vector activate(const struct step *step, vector x) {
-    if (step->activation == ACTIVATION_TANH) return hyperbolic_tangent(x);
+INLINE vector common_activation(const struct step *step, vector x) {
     if (step->activation == ACTIVATION_IDENTITY) return x;
+    if (step->activation == ACTIVATION_TANH) return hyperbolic_tangent(x);
     if (step->activation == ACTIVATION_CLAMP) return clamp(x, (real)step->low, (real)step->high);
-    if (step->activation == ACTIVATION_THRESHOLD) return ZERO_UNLESS(vector, x > 0, splat(1));
-    return rare_activation(step, x);
+    return ZERO_UNLESS(vector, x > 0, splat(1));
+}
+
+INLINE vector activate(const struct step *step, vector x) {
+    return step->activation <= LAST_COMMON_ACTIVATION ? common_activation(step, x) : rare_activation(step, x);
 }
 
 #endif

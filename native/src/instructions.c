@@ -32,12 +32,18 @@ static adamant_instructions widest(void) {
     return ADAMANT_BASELINE;
 }
 
-static int is_small(const struct scaling *scaling, const struct machine *machine) {
+static int is_small_step(const struct step *step, uint32_t source) {
+    return step->kind == STEP_DENSE && step->source == source && step->outputs <= BLOCK &&
+           step->activation <= LAST_COMMON_ACTIVATION;
+}
+
+static int shape_of(const struct scaling *scaling, const struct machine *machine) {
     const struct step *steps = AT(struct step, machine, machine->steps_at);
-    return machine->steps == 2 && machine->first_cost == NO_COSTS && scaling->inputs > 0 && scaling->inputs <= BLOCK &&
-           steps[0].kind == STEP_DENSE && steps[0].source == 0 && steps[0].outputs <= BLOCK &&
-           steps[1].kind == STEP_DENSE && steps[1].source == scaling->inputs && steps[1].outputs <= BLOCK &&
-           machine->first_score == scaling->inputs + steps[0].outputs;
+    int is_small = machine->steps == 2 && machine->first_cost == NO_COSTS && scaling->inputs > 0 &&
+                   scaling->inputs <= BLOCK && is_small_step(steps, 0) && is_small_step(steps + 1, scaling->inputs) &&
+                   steps[0].inputs == scaling->inputs && steps[1].inputs == steps[0].outputs &&
+                   machine->first_score == scaling->inputs + steps[0].outputs;
+    return !is_small ? ANY_SHAPE : scaling->kind == SCALING_CURVES ? SMALL_CURVED : SMALL_DIRECT;
 }
 
 static int assign(adamant_machine *handle, adamant_instructions single, adamant_instructions batch) {
@@ -45,7 +51,7 @@ static int assign(adamant_machine *handle, adamant_instructions single, adamant_
     if (!machine) return 1;
     const struct adamant_kernels *build = BUILDS[single][machine->real_size == 8];
     if (!build) return 0;
-    handle->kernels = build + (is_small(handle->scaling, machine) ? SMALL_SHAPE : ANY_SHAPE);
+    handle->kernels = build + shape_of(handle->scaling, machine);
     handle->batch_kernels = BUILDS[batch][machine->real_size == 8];
     return 1;
 }

@@ -13,12 +13,12 @@
 #define REFUSED UINT32_MAX
 
 struct adamant_kernels {
-    /* The allowed option with the highest score. Unless null, cost receives its expected cost, and costs
-     * that of every option. */
+    /* The allowed option with the highest score. Where the machine estimates costs, cost receives that
+     * option's and costs every option's, unless they are null. */
     uint32_t (*select)(const adamant_machine *machine, const double *environment, const uint64_t *allowed,
                        double *cost, double *costs);
     /* Answer leading rows side by side, where the machine is a small directly scaled network, and return
-     * how many. */
+     * how many. It stops short of the last few, and of a row that is huge or not finite. */
     size_t (*select_rows)(const adamant_machine *machine, const double *environments, size_t count,
                           const uint64_t *allowed, uint32_t *options);
     /* Run as many steps as fill count places of the tape from first, and copy those out. */
@@ -26,8 +26,9 @@ struct adamant_kernels {
                   double *values);
 };
 
-/* A small machine is two dense steps in a row with no costs, and no part of it is wider than a BLOCK. */
-enum { ANY_SHAPE, SMALL_SHAPE, SHAPES };
+/* A small machine is two dense steps in a row, with common activations and no costs, and no part of it is wider
+ * than a BLOCK. Its scaling is curved or direct. */
+enum { ANY_SHAPE, SMALL_CURVED, SMALL_DIRECT, SHAPES };
 
 extern const struct adamant_kernels adamant_baseline_float[SHAPES], adamant_baseline_double[SHAPES];
 extern const struct adamant_kernels adamant_avx2_float[SHAPES], adamant_avx2_double[SHAPES];

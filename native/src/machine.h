@@ -4,6 +4,7 @@
 #include "vector.h"
 
 #include "batch.h"
+#include "small.h"
 #include "svm.h"
 
 /* The stack that a query takes follows its model's size. A step's last vector may spill past its outputs. */
@@ -30,8 +31,6 @@ INLINE double cost_of(const struct machine *machine, real exponentiated) {
 }
 
 static void expected_costs(const struct machine *machine, real *tape, double *costs) {
-    for (size_t option = 0; option < machine->options; option++) costs[option] = NOT_A_NUMBER;
-    if (machine->first_cost == NO_COSTS) return;
     for (size_t first = 0; first < machine->options; first += LANES) {
         vector values = exponential(load(tape + machine->first_cost + first));
         for (size_t lane = 0; lane < LANES && first + lane < machine->options; lane++)
@@ -46,35 +45,10 @@ static uint32_t select_one(const adamant_machine *handle, const double *environm
     size_t needed = cost || costs ? SIZE_MAX : machine->first_score + machine->options;
     if (!fill_tape(handle, environment, tape, needed)) return REFUSED;
     uint32_t option = winner(tape + machine->first_score, machine->options, allowed);
-    if (cost && machine->first_cost == NO_COSTS) *cost = NOT_A_NUMBER;
-    else if (cost) *cost = cost_of(machine, exponential(splat(tape[machine->first_cost + option]))[0]);
+    if (machine->first_cost == NO_COSTS) return option;
+    if (cost) *cost = cost_of(machine, exponential(splat(tape[machine->first_cost + option]))[0]);
     if (costs) expected_costs(machine, tape, costs);
     return option;
-}
-
-/* select_one for a small machine, where the loops over steps and outputs would cost as much as the work. */
-static uint32_t select_small(const adamant_machine *handle, const double *environment, const uint64_t *allowed,
-                             double *cost, double *costs) {
-    enum { HALF = SCALING_BLOCK / READING_LANES };
-    const struct scaling *scaling = handle->scaling;
-    const struct machine *machine = handle->steps;
-    const struct step *steps = AT(struct step, machine, machine->steps_at);
-    real inputs[BLOCK], hidden[BLOCK], scores[BLOCK] = {0};
-    readings centred[2 * HALF];
-    if (costs) return select_one(handle, environment, allowed, cost, costs);
-    if (cost) *cost = NOT_A_NUMBER;
-    if (scaling->kind == SCALING_CURVES) scale_by_curves(scaling, environment, inputs);
-    else if (!(scaling->inputs <= SCALING_BLOCK ? scale_directly(scaling, environment, HALF, centred, inputs)
-                                                : scale_directly(scaling, environment, 2 * HALF, centred, inputs)))
-        return REFUSED;
-    run_dense_block(machine, steps, inputs, hidden);
-    if (machine->options <= LANES) {
-        dense_tile(steps + 1, AT(real, machine, steps[1].weights_at), hidden, scores, 1, OUTPUTS_ACROSS);
-        return winner(scores, machine->options, allowed);
-    }
-    if (machine->options > BLOCK) __builtin_unreachable();
-    run_dense_block(machine, steps + 1, hidden, scores);
-    return winner(scores, machine->options, allowed);
 }
 
 #ifdef ADAMANT_WITH_TRACE
@@ -92,5 +66,6 @@ END_TARGET
 
 const struct adamant_kernels KERNELS[SHAPES] = {
     [ANY_SHAPE] = {select_one, select_rows, trace},
-    [SMALL_SHAPE] = {select_small, select_rows, trace},
+    [SMALL_CURVED] = {select_small_curved, select_rows, trace},
+    [SMALL_DIRECT] = {select_small_direct, select_rows, trace},
 };

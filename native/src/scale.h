@@ -9,8 +9,10 @@
 #define TINY_INPUT FOR_PRECISION(0x1p-40, 0x1p-200)
 #define TINY_READING 0x1p-500
 
+INLINE readings reading_magnitude(readings value) { return (readings)((readings_bits)value & MAGNITUDE_BITS); }
+
 INLINE readings_bits at_least_as_large(readings value, readings size) {
-    return (readings_bits)((readings)((readings_bits)value & MAGNITUDE_BITS) >= size);
+    return (readings_bits)(reading_magnitude(value) >= size);
 }
 
 INLINE readings flush(readings value, double tiny) {
@@ -56,6 +58,13 @@ INLINE readings shrink(readings value, readings leading, double largest) {
     return ZERO_UNLESS(readings, at_least_as_large(value, tiny), (readings_bits)value - excess);
 }
 
+/* Direct inputs read the features in order, so only a last, partial vector needs their numbers. volatile
+ * keeps the loads scalar, which follow a caller's scalar stores without a stall. */
+INLINE readings next_readings(const struct scaling *scaling, const double *environment, size_t at) {
+    if (__builtin_expect(at + READING_LANES <= scaling->inputs, 1)) return GATHER((const volatile double *)environment + at, );
+    return gather_features(environment, AT(uint32_t, scaling, scaling->features_at) + at);
+}
+
 /* input = reading - origin. Inputs that the machine's precision cannot hold all shrink by one factor, which
  * keeps their direction, and far from the origin only the direction decides. centred has room for count
  * vectors. Returns 0 unless all readings are finite. */
@@ -64,8 +73,8 @@ INLINE int scale_directly(const struct scaling *scaling, const double *environme
     readings leading = splat_reading(scaling->largest);
     PRAGMA(GCC unroll 2) for (size_t i = 0; i < count; i++) {
         size_t at = i * READING_LANES;
-        centred[i] = gather_features(environment, AT(uint32_t, scaling, scaling->features_at) + at) -
-                     load_readings(AT(double, scaling, scaling->base_at) + at);
+        readings origin = load_readings(AT(double, scaling, scaling->base_at) + at);
+        centred[i] = next_readings(scaling, environment, at) - origin;
         leading = reading_at_least(leading_power(centred[i]), leading);
     }
     UNROLLED for (unsigned distance = READING_LANES / 2; distance; distance /= 2)

@@ -67,6 +67,8 @@ INLINE adamant_status answer_unknown(const adamant_model *model, const double *e
                                      double *costs) {
     const struct adamant_kernels *kernels = model->fallback.kernels;
     double *cost = wanted == WITH_COST ? &decision->expected_cost : NULL;
+    decision->expected_cost = NOT_A_NUMBER;
+    for (size_t option = 0; costs && option < model->option_count; option++) costs[option] = NOT_A_NUMBER;
     uint32_t option = kernels->select(&model->fallback, environment, allowed, cost, costs);
     if (option == REFUSED) return answer_safely(model, allowed, ADAMANT_ERROR_READING, decision, costs);
     decision->option = option;
@@ -137,12 +139,17 @@ adamant_status adamant_select_many(const adamant_model *model, const double *env
     if (!model || !model->schema || (count && !(environments && options))) return ADAMANT_ERROR_ARGUMENT;
     if (allowed && allows_none(allowed, model->option_count)) return ADAMANT_ERROR_NONE_ALLOWED;
     const struct adamant_kernels *kernels = model->fallback.batch_kernels;
-    size_t row = kernels->select_rows(&model->fallback, environments, count, allowed, options);
-    for (; row < count; row++) {
-        adamant_decision decision;
-        status = query(model, environments + row * model->feature_count, allowed, OPTION_ONLY, &decision, NULL);
-        options[row] = decision.option;
-        if (status != ADAMANT_OK) break;
+    size_t row = 0;
+    while (row < count && status == ADAMANT_OK) {
+        const double *next = environments + row * model->feature_count;
+        row += kernels->select_rows(&model->fallback, next, count - row, allowed, options + row);
+        /* Single queries take the rows at which the batch stopped. */
+        for (size_t end = count - row < BLOCK ? count : row + BLOCK; row < end; row++) {
+            adamant_decision decision;
+            status = query(model, environments + row * model->feature_count, allowed, OPTION_ONLY, &decision, NULL);
+            options[row] = decision.option;
+            if (status != ADAMANT_OK) break;
+        }
     }
     if (done) *done = row;
     return status;

@@ -155,7 +155,9 @@ INLINE vector multiply_add(vector a, vector b, vector c) {
 static const real_bits LANE_NUMBERS[16] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
 static const uint64_t READING_LANE_NUMBERS[8] = {0, 1, 2, 3, 4, 5, 6, 7};
 
-INLINE vector_bits lane_flags(void) { return ((vector_bits){0} + 1) << *(const vector_bits *)LANE_NUMBERS; }
+INLINE vector_bits lane_numbers(void) { return *(const vector_bits *)LANE_NUMBERS; }
+INLINE readings_bits reading_lane_numbers(void) { return *(const readings_bits *)READING_LANE_NUMBERS; }
+INLINE vector_bits lane_flags(void) { return ((vector_bits){0} + 1) << lane_numbers(); }
 
 /* Bit i is set where lane i of the two vectors is equal. */
 INLINE uint32_t equal_lanes(vector a, vector b) {
@@ -175,24 +177,45 @@ INLINE uint32_t equal_lanes(vector a, vector b) {
 #endif
 }
 
-/* Lane i receives lane i ^ distance. Halving the distance from half the width folds a vector. */
+/* Lane i receives lane places[i] of first, or of second where places[i] is past the first's. */
 #ifdef __clang__
-#define DEFINE_EXCHANGE(name, type, lanes, numbers)                                        \
-    INLINE type name(type value, unsigned distance) {                                      \
-        type result = value;                                                               \
-        UNROLLED for (unsigned i = 0; i < lanes; i++) result[i] = value[numbers[i] ^ distance]; \
+#define DEFINE_SHUFFLE(name, type, lanes)                                                  \
+    INLINE type name(type first, type second, type##_bits places) {                        \
+        type result = first;                                                               \
+        UNROLLED for (unsigned i = 0; i < lanes; i++)                                      \
+            result[i] = places[i] < lanes ? first[places[i]] : second[places[i] % lanes];  \
         return result;                                                                     \
     }
 #else
-#define DEFINE_EXCHANGE(name, type, lanes, numbers)                                \
-    INLINE type name(type value, unsigned distance) {                              \
-        return __builtin_shuffle(value, *(const type##_bits *)numbers ^ distance); \
-    }
+#define DEFINE_SHUFFLE(name, type, lanes) \
+    INLINE type name(type first, type second, type##_bits places) { return __builtin_shuffle(first, second, places); }
 #endif
-DEFINE_EXCHANGE(exchange, vector, LANES, LANE_NUMBERS)
-DEFINE_EXCHANGE(exchange_readings, readings, READING_LANES, READING_LANE_NUMBERS)
+DEFINE_SHUFFLE(shuffle, vector, LANES)
+DEFINE_SHUFFLE(shuffle_readings, readings, READING_LANES)
 
-/* Lane i receives from[place(i)]. Scalar loads follow a caller's scalar stores without a stall. */
+INLINE vector spread(vector value, unsigned lane) { return shuffle(value, value, (vector_bits){0} + lane); }
+
+/* Lane i receives lane i ^ distance. Halving the distance from half the width folds a vector. */
+INLINE vector exchange(vector value, unsigned distance) { return shuffle(value, value, lane_numbers() ^ distance); }
+INLINE readings exchange_readings(readings value, unsigned distance) {
+    return shuffle_readings(value, value, reading_lane_numbers() ^ distance);
+}
+
+/* Lane j of square[i] changes places with lane i of square[j], one bit of i and j at a time. */
+INLINE void transpose(readings *square) {
+    UNROLLED for (unsigned bit = 1; bit < READING_LANES; bit *= 2) {
+        readings_bits lanes = reading_lane_numbers(), has_bit = (readings_bits)((lanes & bit) != 0);
+        readings_bits lower = lanes + (has_bit & (READING_LANES - bit));
+        UNROLLED for (unsigned i = 0; i < READING_LANES; i++) {
+            if (i & bit) continue;
+            readings first = square[i], second = square[i + bit];
+            square[i] = shuffle_readings(first, second, lower);
+            square[i + bit] = shuffle_readings(first, second, lower + bit);
+        }
+    }
+}
+
+/* Lane i receives from[place(i)]. */
 #if VECTOR_SIZE == 16
 #define GATHER(from, place) ((readings){(from)[place(0)], (from)[place(1)]})
 #elif VECTOR_SIZE == 32

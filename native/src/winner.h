@@ -9,13 +9,19 @@
 #define LOWEST_SCORE FOR_PRECISION(-FLT_MAX, -DBL_MAX)
 #define EXCLUDED (-(real)__builtin_inf())
 
+#define EIGHT(value) value, value, value, value, value, value, value, value
+/* From CEILINGS + 16 - n, the first n lanes are open and the others excluded. */
+static const real CEILINGS[] = {EIGHT(-EXCLUDED), EIGHT(-EXCLUDED), EIGHT(EXCLUDED), EIGHT(EXCLUDED)};
+
 /* The scores of the options from first on, with EXCLUDED for those not allowed or past the last. */
 INLINE vector contenders(const real *scores, uint32_t first, uint32_t count, const uint64_t *allowed) {
-    uint32_t left = count - first, bits = (1u << (left < LANES ? left : LANES)) - 1;
-    if (allowed) bits &= (uint32_t)(allowed[first / 64] >> first % 64);
-    vector_bits contends = (vector_bits)((lane_flags() & bits) == lane_flags());
-    return at_most(at_least(load(scores + first), splat(LOWEST_SCORE)),
-                   CHOOSE(vector, contends, splat(-EXCLUDED), splat(EXCLUDED)));
+    uint32_t left = count - first;
+    vector ceilings = load(CEILINGS + 16 - (left < LANES ? left : LANES));
+    if (allowed) {
+        vector_bits flags = lane_flags() & (uint32_t)(allowed[first / 64] >> first % 64);
+        ceilings = CHOOSE(vector, flags == lane_flags(), ceilings, splat(EXCLUDED));
+    }
+    return at_most(at_least(load(scores + first), splat(LOWEST_SCORE)), ceilings);
 }
 
 INLINE uint32_t winner(const real *scores, uint32_t count, const uint64_t *allowed) {

@@ -43,6 +43,15 @@ def test_networks_of_every_shape(shape, precision):
 
 
 @each_precision
+def test_small_networks_of_every_width(precision):
+    rng = np.random.default_rng(0)
+    for shape in zip(*(rng.permutation(np.tile(np.arange(1, 18), 3)) for _ in range(3)), strict=True):
+        assert_every_build_is_right_and_identical(
+            network(rng, *shape, precision), rng.normal(size=(25, shape[0]))
+        )
+
+
+@each_precision
 @pytest.mark.parametrize("activation", ACTIVATIONS)
 def test_activations(activation, precision):
     rng = np.random.default_rng(1)
