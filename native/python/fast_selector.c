@@ -1,6 +1,8 @@
 /* _core.Query: select and decide as C methods, which keep the GIL and cost a few tens of nanoseconds. */
 #include "selector.h"
 
+#include <structmember.h>
+
 #include "select.h"
 
 PyObject *adamant_refuse(QueryObject *self, const double *readings) {
@@ -192,6 +194,11 @@ static PyObject *init_subclass(PyObject *type, PyObject *unused) {
     Py_RETURN_NONE;
 }
 
+static PyMemberDef MEMBERS[] = {
+    {"_has_categories", T_BOOL, offsetof(QueryObject, has_categories), READONLY, NULL},
+    {NULL, 0, 0, 0, NULL},
+};
+
 PyTypeObject adamant_query_type = {
     PyVarObject_HEAD_INIT(NULL, 0)
     .tp_name = "adamant_ml._core.Query",
@@ -200,6 +207,7 @@ PyTypeObject adamant_query_type = {
     .tp_new = PyType_GenericNew,
     .tp_dealloc = deallocate,
     .tp_methods = METHODS,
+    .tp_members = MEMBERS,
 };
 
 int adamant_add_selector(PyObject *module) { return PyModule_AddType(module, &adamant_query_type); }

@@ -16,7 +16,7 @@ typedef struct {
     PyObject *option_numbers; /* dict from option to its number */
     PyObject *sources;        /* tuple of the members of Source */
     PyObject *decision_type;
-    int has_categories;
+    char has_categories;
 } QueryObject;
 
 extern PyTypeObject adamant_query_type;

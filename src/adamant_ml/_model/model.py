@@ -113,22 +113,15 @@ class Model(Query):
 
     def select_many(self, rows: Any, allowed: Iterable[Option] | None = None) -> "Array":
         """The best option for each row of a 2-D array, a frame, a dict of columns or a list of rows."""
-        from adamant_ml._model.rows import code_rows, option_array
+        import adamant_ml._model.rows as batch
 
-        options = self._cached("options", lambda: option_array(self.options))
-        return options.take(self.select_coded(code_rows(self, rows), allowed))
+        return batch.select_many(self, rows, allowed)
 
     def select_coded(self, environments: "Array", allowed: Iterable[Option] | None = None) -> "Array":
         """Option numbers for coded environments."""
-        import numpy as np
+        import adamant_ml._model.rows as batch
 
-        options, done = np.empty(len(environments), np.uint32), ffi.new("size_t *")
-        rows, mask = self._rows(environments), self._mask(allowed)
-        if lib.adamant_select_many(
-            self.handle, rows, len(options), mask, ffi.from_buffer("uint32_t[]", options), done
-        ):
-            refusals.refuse_readings(self.schema, environments[done[0]].tolist(), f"row {done[0]}: ")
-        return options
+        return batch.select_coded(self, environments, allowed)
 
     def decide_coded(self, environments: "Array", allowed: Iterable[Option] | None = None) -> Decisions:
         import numpy as np

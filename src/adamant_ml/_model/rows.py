@@ -1,22 +1,31 @@
-"""Many environments at once: from an array, a frame, columns or a list to one coded array."""
+"""Many environments at once: from an array, a frame, columns or a list to a coded array, and to answers."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from adamant_ml._core import select_rows
 from adamant_ml._errors import InputError
 from adamant_ml._model.parts import Array
-from adamant_ml._model.refusals import SHORT, check_names
+from adamant_ml._model.refusals import SHORT, check_names, refuse_readings
 from adamant_ml._schema import Feature, Option
 
 if TYPE_CHECKING:
     from adamant_ml._model.model import Model
 
 
-def option_array(options: tuple[Option, ...]) -> Array:
-    """Numbers and booleans keep a numeric type. Others are objects, which cost one pointer a row."""
+READABLE = (np.dtype(np.float64), np.dtype(np.float32))
+
+
+def option_array(options: tuple[Option, ...]) -> Array | None:
+    """Numbers and booleans keep a numeric type. Others are objects, which cost one pointer a row.
+
+    None stands for options that are their own numbers.
+    """
     kinds = {type(option) for option in options}
+    if kinds == {int} and options == tuple(range(len(options))):
+        return None
     if len(kinds) == 1 and kinds <= {int, float, bool}:
         return np.array(options)
     return np.fromiter(options, object, len(options))
@@ -53,13 +62,13 @@ def code_columns(model: "Model", columns: list[Any]) -> Array:
     ]
     if len({len(column) for column in coded}) > 1:
         raise InputError(f"the columns differ in length: {SHORT.repr([len(column) for column in coded])}")
-    return np.ascontiguousarray(np.array(coded, np.float64).T)
+    return np.array(coded, np.float64).T
 
 
-def code_rows(model: "Model", rows: Any) -> Array:
-    """A C-contiguous float64 array [rows, features]."""
+def code_table(model: "Model", rows: Any) -> Array:
+    """A numeric array [rows, features], which is ``rows`` itself where that needs no coding."""
     width = len(model.features)
-    if isinstance(rows, Mapping) or hasattr(rows, "columns"):
+    if type(rows) is not np.ndarray and (isinstance(rows, Mapping) or hasattr(rows, "columns")):
         names = list(rows if isinstance(rows, Mapping) else getattr(rows, "column_names", rows.columns))
         if isinstance(rows, Mapping) or model.has_named_features or set(model.features) <= set(names):
             check_names(model.schema, names, "the table")
@@ -72,9 +81,29 @@ def code_rows(model: "Model", rows: Any) -> Array:
         return code_each(model, list(rows))
     array = np.asarray(rows)
     if array.dtype.names:
-        return code_rows(model, {name: array[name] for name in array.dtype.names})
+        return code_table(model, {name: array[name] for name in array.dtype.names})
     if array.ndim != 2 or array.shape[1] != width:
         raise InputError(f"select_many takes rows of {width} features, not shape {array.shape}")
-    if array.dtype.kind in "fiub" and not any(feature.categories for feature in model.schema.features):
-        return np.ascontiguousarray(array, np.float64)
+    if array.dtype.kind in "fiub" and not model._has_categories:
+        return array
     return code_columns(model, list(array.T))
+
+
+def code_rows(model: "Model", rows: Any) -> Array:
+    """A C-contiguous float64 array [rows, features]."""
+    return np.ascontiguousarray(code_table(model, rows), np.float64)
+
+
+def select_coded(model: "Model", coded: Array, allowed: Iterable[Option] | None) -> Array:
+    if coded.dtype not in READABLE or not coded.flags.aligned:
+        coded = coded.astype(np.float64)
+    numbers = np.empty(len(coded), np.int64)
+    if (done := select_rows(model, coded, allowed, numbers)) < len(numbers):
+        refuse_readings(model.schema, coded[done].tolist(), f"row {done}: ")
+    return numbers
+
+
+def select_many(model: "Model", rows: Any, allowed: Iterable[Option] | None) -> Array:
+    numbers = select_coded(model, code_table(model, rows), allowed)
+    options = model._cached("options", lambda: option_array(model.options))
+    return numbers if options is None else options.take(numbers)
