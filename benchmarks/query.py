@@ -20,8 +20,9 @@ from benchmarks.harness import arguments, best_times, duration, print_table
 
 OURS = "adamant-ml"
 ONNX = "ONNX Runtime"
+OUTPUTS_ONLY = "fann2's outputs alone"
 BATCH = {"small": 20_000, "medium": 5_000}
-TARGETS = {"fann2": 7, "libsvm": 25, ONNX: 30}
+TARGETS = {"fann2": 7, OUTPUTS_ONLY: 7, "libsvm": 25, ONNX: 30}
 BATCH_TARGET = 4
 
 
@@ -48,13 +49,16 @@ def onnx_session(estimator: Any, rows: np.ndarray) -> onnxruntime.InferenceSessi
 
 
 def own_tool(peer: peers.Peer) -> dict[str, Call]:
-    """The tool that wrote the file. fann2 gives outputs, and is not charged for picking the highest."""
+    """The tool that wrote the file. fann2 is timed with and without picking its highest output."""
     if peer.tool == "fann":
         from fann2 import libfann
 
         net = libfann.neural_net()
         net.create_from_file(str(peer.path))
-        return {"fann2": Call("net.run(x)", {"net": net})}
+        return {
+            "fann2": Call("(outputs := net.run(x)).index(max(outputs))", {"net": net}),
+            OUTPUTS_ONLY: Call("net.run(x)", {"net": net}),
+        }
     from libsvm import svm, svmutil
 
     model = svmutil.svm_load_model(str(peer.path))
@@ -85,7 +89,7 @@ def batch_calls(peer: peers.Peer) -> tuple[dict[str, Call], dict[str, np.ndarray
 def agreement(calls: dict[str, Call], rows: np.ndarray) -> float:
     """The share of rows on which all answer alike."""
     answers = [
-        {int(np.argmax(call(row)) if name == "fann2" else call(row)) for name, call in calls.items()}
+        {int(call(row)) for name, call in calls.items() if name != OUTPUTS_ONLY}
         for row in rows[:400].tolist()
     ]
     return float(np.mean([len(distinct) == 1 for distinct in answers]))
@@ -99,8 +103,8 @@ def single_rows(models: list[peers.Peer]) -> Iterator[list[str]]:
     for peer in models:
         calls = single_calls(peer)
         times = best_times({name: call.timer(peer.rows[0].tolist()) for name, call in calls.items()})
-        ratios = [ratio(times, name, TARGETS[name]) for name in calls if name != OURS]
-        yield [peer.name, duration(times[OURS]), *ratios, f"{agreement(calls, peer.rows):.1%}"]
+        *own, onnx = (ratio(times, name, TARGETS[name]) for name in calls if name != OURS)
+        yield [peer.name, duration(times[OURS]), "; ".join(own), onnx, f"{agreement(calls, peer.rows):.1%}"]
 
 
 def batch_rows(models: list[peers.Peer]) -> Iterator[list[str]]:
@@ -115,8 +119,9 @@ def batch_rows(models: list[peers.Peer]) -> Iterator[list[str]]:
 def start_up_row(folder: Path) -> list[str]:
     runs = am.Measurements.read_csv(files("adamant_ml") / "data" / "dds_cyclone.csv")
     am.Selector.fit(runs).save(folder / "link.adamant")
+    known = runs.environments[0].tolist()
     scripts = {
-        OURS: f"import adamant_ml as am; am.Selector.load('link.adamant').select({runs.environments[0].tolist()})",
+        OURS: f"import adamant_ml as am; am.Selector.load('link.adamant').select({known})",
         "numpy": "import numpy",
     }
     calls = {
