@@ -80,7 +80,7 @@ def read_quantity(text: str, mark: str) -> tuple[float, str] | None:
 
 
 def is_number(text: str) -> bool:
-    return any(read_quantity(text, mark) for mark in MARKS)
+    return not text[:1].isalpha() and any(read_quantity(text, mark) for mark in MARKS)
 
 
 def decimal_marks(cells: Iterable[str]) -> set[str]:

@@ -92,17 +92,18 @@ def _usual_width(rows: list[Row]) -> int:
 def _find_separator(text: str) -> str:
     """The one that cuts the most lines to one width, and then the most cells to whole numbers."""
     present = [separator for separator in SEPARATORS if separator in text]
-    first_line = text[:1000].splitlines()[:1]
-    if len(present) == 1 and present[0] in first_line[0]:
-        return present[0]
+    lines = text.splitlines()
+    steady = [s for s in present if s in lines[0] and len({line.count(s) for line in lines}) == 1]
+    if len(steady) == 1 or (len(present) == 1 and present[0] in lines[0]):
+        return (steady or present)[0]
 
     def merit(separator: str) -> tuple[bool, int, int]:
         rows = list(_rows(text, separator))
         width = _usual_width(rows) if rows else 0
         even = [row.cells for row in rows if len(row.cells) == width]
         # The header must be cut too: a lone column of decimal commas is not two columns.
-        headed = any(not any(map(is_number, row.cells)) and len(row.cells) > 1 for row in rows[:JUDGED_CELLS])
-        if width < 2 or not (headed or len(even) == len(rows) or separator != ","):
+        headers = (len(row.cells) > 1 and not any(map(is_number, row.cells)) for row in rows[:JUDGED_CELLS])
+        if width < 2 or not (len(even) == len(rows) or separator != "," or any(headers)):
             return False, 0, 0
         cells = even[len(even) // 2][:JUDGED_CELLS]
         return True, sum(map(is_number, cells)), len(even)

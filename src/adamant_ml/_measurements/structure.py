@@ -45,7 +45,9 @@ def is_row_index(table: Table, name: str, has_repeats: bool) -> bool:
         if not all(str(value).isdecimal() for value in column.values):
             return unnamed and len(column.values) == len(table)
         column = column.spread(column.values, float)
-    if column.dtype == bool or not (np.isfinite(column).all() and (np.round(column) == column).all()):
+    if column.dtype == bool or not (says_so or np.ptp(column) == len(column) - 1):
+        return False
+    if not (np.isfinite(column).all() and (np.round(column) == column).all()):
         return False
     steps = np.diff(np.sort(column))
     return bool(unnamed or (steps > 0 if says_so else steps == 1).all())
