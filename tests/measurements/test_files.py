@@ -43,10 +43,11 @@ EUROPEAN = CLEAN.replace(",", ";").replace(".", ",")
 QUOTED = re.sub(r"([^,\n]+)", r'"\1"', CLEAN)
 
 
-@pytest.fixture(params=[0, 10**9], ids=["arrow", "csv"])
+@pytest.fixture(params=["directly", "rewritten"])
 def read(request, monkeypatch, tmp_path):
-    """Reads text or bytes from a file, once as a long file is split and once as a short one is."""
-    monkeypatch.setattr(splitting, "LONG_FILE_BYTES", request.param)
+    """Reads text or bytes from a file, once as usual and once by the way of an irregular file."""
+    if request.param == "rewritten":
+        monkeypatch.setattr(splitting, "_suits_arrow", lambda *_: False)
 
     def read(content, **keywords):
         (path := tmp_path / "runs.csv").write_bytes(content.encode() if isinstance(content, str) else content)

@@ -39,8 +39,9 @@ class Heading(NamedTuple):
     """The lines before the first row of data."""
 
 
-def split_lines(text: str, separator: str) -> "Reader":
-    return csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
+def split_lines(content: bytes, separator: str) -> "Reader":
+    lines = io.TextIOWrapper(io.BytesIO(content), "utf-8", newline="")
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True)
 
 
 def find_heading(
@@ -73,7 +74,7 @@ def find_heading(
 
 def _rows(text: str, separator: str) -> Iterator[Row]:
     """The rows that are not blank. A header that NumPy wrote as a comment loses its hash sign."""
-    reader = split_lines(text, separator)
+    reader = split_lines(text.encode(), separator)
     try:
         for cells in reader:
             if any(cells := list(map(str.strip, cells))):

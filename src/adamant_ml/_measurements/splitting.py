@@ -1,11 +1,13 @@
 """The rows of a text file, cut into columns.
 
-The `csv` module takes any file, and knows the line of each fault. Arrow is ten times faster but slow to
-import, so it takes the long files whose rows are all of one width, and gives the same columns.
+Arrow cuts them. Where they are too irregular for it, the `csv` module, which knows the line of each fault,
+writes them again first.
 """
 
 import csv
+import io
 import re
+from array import array
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
@@ -28,7 +30,6 @@ from adamant_ml._measurements.table import (
 )
 from adamant_ml._spelling import FAILURE_WORDS, MISSING_WORDS, is_number, read_word, tidy
 
-LONG_FILE_BYTES = 16_000
 TO_POINTS = {",": bytes.maketrans(b",.", b".,"), None: bytes.maketrans(b".", b",")}
 """For each decimal mark, what makes it a point and leaves a number with any other mark unreadable."""
 
@@ -38,15 +39,19 @@ def split(content: bytes, heading: Heading, is_text: Callable[[str], bool]) -> t
 
     A column is text, or numbers if that is already certain and its name does not pass ``is_text``.
     """
+    import pyarrow as pa
+
     line_ends = re.finditer(rb"\r\n?|\n|\Z", content)
     start = [0, *(end.end() for end in islice(line_ends, heading.lines))][-1]
-    if len(content) - start > LONG_FILE_BYTES and _suits_arrow(content, heading.separator):
-        import pyarrow as pa
-
+    if _suits_arrow(content, heading.separator):
         with suppress(pa.ArrowInvalid):
-            columns = _split_with_arrow(memoryview(content)[start:], heading, is_text)
+            columns = _columns(memoryview(content)[start:], heading, is_text)
             return columns, partial(_line_of_row, content, heading)
-    return _split_with_csv(content[start:].decode(), heading)
+    rows, lines = _regular(content[start:], heading)
+    try:
+        return _columns(rows, heading, is_text), lines.__getitem__
+    except pa.ArrowInvalid as error:
+        raise InputError("a row is past the limit of 1 MiB" if lines else "the table has no rows") from error
 
 
 def _suits_arrow(content: bytes, separator: str) -> bool:
@@ -58,18 +63,20 @@ def _suits_arrow(content: bytes, separator: str) -> bool:
 
 def _line_of_row(content: bytes, heading: Heading, row: int) -> int:
     """The line of one of Arrow's rows. It takes a pass over the file, so only an error asks."""
-    reader = split_lines(content.decode(), heading.separator)
+    reader = split_lines(content, heading.separator)
     lines = (reader.line_num for cells in reader if cells and reader.line_num > heading.lines)
     return int(next(islice(lines, row, None)))
 
 
-def _split_with_csv(text: str, heading: Heading) -> tuple[list[Column], LineOf]:
-    reader = split_lines(text, heading.separator)
+def _regular(content: bytes, heading: Heading) -> tuple[memoryview, "array[int]"]:
+    """The rows at one width and without the notes among them, and the line of each."""
+    reader = split_lines(content, heading.separator)
+    rows = io.BytesIO()
+    text = io.TextIOWrapper(rows, "utf-8", newline="", write_through=True)
+    writer = csv.writer(text, delimiter=heading.separator)
     width = len(heading.names)
     named = max((place + 1 for place, name in enumerate(heading.names) if name), default=width)
-    cells: list[str] = []
-    lines: list[int] = []
-    note = ""
+    lines, note, row = array("q"), "", [""]
     try:
         for row in reader:
             if len(row) != width:
@@ -86,14 +93,14 @@ def _split_with_csv(text: str, heading: Heading) -> tuple[list[Column], LineOf]:
                 row = (row + [""] * width)[:width]
             if note and any(row):
                 raise InputError(f"{note} is no row of the table; remove it, or start it with #")
-            cells += row
-            lines.append(reader.line_num)
+            writer.writerow(row)
+            lines.append(heading.lines + reader.line_num)
     except csv.Error as error:
         raise InputError(f"line {heading.lines + reader.line_num}: {error}") from error
-    if cells and "\n" in cells[-1] and text.count('"') % 2:
-        raise InputError(f"line {heading.lines + [0, *lines][-2] + 1}: a quotation mark is never closed")
-    columns: list[Column] = [_tidied(to_labels(cells[place::width])) for place in range(width)]
-    return columns, lambda row: heading.lines + lines[row]
+    if "\n" in "".join(row[-1:]) and content.count(b'"') % 2:
+        opened = heading.lines + reader.line_num - len(row[-1].splitlines()) + 1
+        raise InputError(f"line {opened}: a quotation mark is never closed")
+    return memoryview(rows.getvalue()), lines
 
 
 def _is_note(filled: list[str]) -> bool:
@@ -117,7 +124,7 @@ def _tidied(column: Labels) -> Labels:
     return Labels(values, codes[column.codes])
 
 
-def _split_with_arrow(rows: memoryview, heading: Heading, is_text: Callable[[str], bool]) -> list[Column]:
+def _columns(rows: memoryview, heading: Heading, is_text: Callable[[str], bool]) -> list[Column]:
     import pyarrow as pa
     import pyarrow.csv
 
@@ -128,6 +135,8 @@ def _split_with_arrow(rows: memoryview, heading: Heading, is_text: Callable[[str
         pyarrow.csv.ParseOptions(delimiter=heading.separator, newlines_in_values=True),
         pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(places, pa.string()), check_utf8=False),
     )
+    if not len(table):
+        raise pa.ArrowInvalid("there are no rows")
     columns: list[Column] = []
     for name, texts in zip(heading.names, table.columns, strict=True):
         numbers = None if is_text(name) else _arrow_numbers(texts, heading.decimal)
