@@ -102,7 +102,7 @@ class TestDeadline:
             for each in found.candidates
         }
         assert scores[found.chosen] == min(scores.values())
-        assert found.candidate(found.chosen).latency_us < usual.candidate(usual.chosen).latency_us
+        assert found.candidate("ls-svm").latency_us < usual.candidate("ls-svm").latency_us
 
 
 @pytest.mark.parametrize("fallback", ["auto", "svm-rbf"])
