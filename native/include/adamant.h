@@ -1,5 +1,15 @@
 /* adamant: choose an option for an environment in bounded time.
  *
+ *     adamant_model model;
+ *     adamant_decision decision;
+ *     double environment[] = {4.2, 25};
+ *     if (adamant_open(&model, bytes, size, 0) != ADAMANT_OK) return;
+ *     adamant_select(&model, environment, &decision);
+ *     puts(adamant_option_name(&model, decision.option));
+ *
+ * The bytes are a file that `adamant-ml fit` or Selector.save wrote. A folder from `adamant-ml export` holds a
+ * model that is already open, and a header that names its features and options.
+ *
  * The caller owns all memory. A model is checked once, when it is opened, and never changes afterwards, so
  * any number of threads may query it. No function allocates, takes a lock or makes a system call.
  *
@@ -33,7 +43,7 @@ typedef enum adamant_status {
     ADAMANT_ERROR_TRUNCATED,    /* fewer bytes than the file says it has */
     ADAMANT_ERROR_CHECKSUM,     /* the bytes changed after they were written */
     ADAMANT_ERROR_MALFORMED,    /* the checksum holds, but the contents contradict each other */
-    ADAMANT_ERROR_TOO_LARGE,    /* past a limit of this build */
+    ADAMANT_ERROR_TOO_LARGE,    /* past the limit on features, options or nodes */
     ADAMANT_ERROR_SCHEMA,       /* other features, categories or options than the caller expects */
     ADAMANT_ERROR_UNSUPPORTED,  /* an instruction set that this processor or build lacks */
     ADAMANT_ERROR_BUSY          /* the last swap still has readers */
@@ -65,7 +75,8 @@ typedef struct adamant_model {
 } adamant_model;
 
 /* Check a model file's bytes, and fill the handle. The bytes must outlive it, unchanged. A nonzero
- * fingerprint refuses a model with another schema. On failure the handle is left as it was.
+ * fingerprint refuses a model with another schema. Any bytes are safe to try.
+ * Fails, leaving the handle as it was, with ADAMANT_ERROR_ARGUMENT or a status from _ALIGNMENT to _UNSUPPORTED.
  * Time: linear in size. */
 adamant_status adamant_open(adamant_model *model, const void *bytes, size_t size, uint64_t fingerprint);
 
@@ -76,7 +87,8 @@ typedef enum adamant_instructions {
     ADAMANT_AVX512
 } adamant_instructions;
 
-/* Make a handle use one instruction set, before it is shared. Every set gives the same answers. */
+/* Make a handle use one instruction set, before it is shared. Every set gives the same bits.
+ * Fails with ADAMANT_ERROR_ARGUMENT or _UNSUPPORTED. Time: constant. */
 adamant_status adamant_use_instructions(adamant_model *model, adamant_instructions instructions);
 
 /* Names as UTF-8, inside the model's bytes; null past the last one. Time: constant. */
@@ -101,14 +113,17 @@ typedef struct adamant_decision {
     double expected_cost; /* in the units of the measurements; NaN where the model has no estimate */
 } adamant_decision;
 
-/* Choose the best option. On failure, decision->option is the safe option.
+/* Choose the best option.
+ * Fails with ADAMANT_ERROR_READING or _ARGUMENT, and decision->option is then the safe option.
  * Time: one fixed count of instructions for known environments, and one for all others. A refused reading or
- * a new category takes less. */
+ * a new category takes less. Where double is computed in software, as on a Cortex-M4, the count of operations
+ * is fixed but their cost varies a little. */
 adamant_status adamant_select(const adamant_model *model, const double *environment,
                               adamant_decision *decision);
 
 /* The same, among the options i for which bit i % 64 of allowed[i / 64] is set. A null mask allows all.
- * On failure, decision->option is the safest of those allowed. */
+ * On failure, decision->option is the safest of those allowed. Also fails with ADAMANT_ERROR_NONE_ALLOWED, and
+ * then gives the safe option. */
 adamant_status adamant_select_among(const adamant_model *model, const double *environment,
                                     const uint64_t *allowed, adamant_decision *decision);
 
@@ -117,7 +132,8 @@ adamant_status adamant_expected_costs(const adamant_model *model, const double *
                                       const uint64_t *allowed, adamant_decision *decision, double *costs);
 
 /* Choose for count environments that lie one after another. It stops at the first refused one, and *done,
- * unless null, receives the number answered before it. Time: linear in count. */
+ * unless null, receives the number answered before it.
+ * Time: linear in count. Stack: up to 64 KiB more than stack_bytes, to answer rows side by side. */
 adamant_status adamant_select_many(const adamant_model *model, const double *environments, size_t count,
                                    const uint64_t *allowed, uint32_t *options, size_t *done);
 

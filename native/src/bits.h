@@ -7,7 +7,11 @@
 /* Without vector registers, copies of a loop gain little and cost a small processor its flash and stack. */
 #if defined(__x86_64__) || defined(__aarch64__)
 #define INLINE static inline __attribute__((always_inline))
+#ifdef __clang__ /* given a count, it would unroll a loop before inlining has made its bound a constant */
+#define UNROLLED _Pragma("clang loop unroll(full)")
+#else
 #define UNROLLED _Pragma("GCC unroll 16")
+#endif
 #else
 #define INLINE static inline
 #define UNROLLED

@@ -10,8 +10,15 @@
 #if __FLT_EVAL_METHOD__ == 2
 #error "adamant needs exact floating point: compile its files with -msse2 -mfpmath=sse"
 #endif
+#ifdef __cplusplus
+#error "adamant's files are C: compile them with a C compiler, and include their headers from C++"
+#endif
 
 #ifdef __clang__
+/* No macro tells of clang's -funsafe-math-optimizations, so these undo it. */
+#ifdef __x86_64__
+#pragma float_control(precise, on)
+#endif
 #pragma STDC FP_CONTRACT OFF
 #pragma clang fp reassociate(off)
 #else

@@ -25,7 +25,7 @@ def test_the_cases_take_every_path():
         pytest.param(("gcc", "-O0"), marks=slow),
         pytest.param(("gcc", "-O3", "-march=native"), marks=slow),
         pytest.param(CLANG, marks=slow),
-        pytest.param(("clang", "-O3", "-march=native"), marks=slow),
+        pytest.param(("clang", "-O3", "-march=native", "-funsafe-math-optimizations"), marks=slow),
     ],
     ids=" ".join,
 )
@@ -55,6 +55,11 @@ def test_inexact_floating_point_is_refused(compiler, flag, tmp_path):
         assert (
             "compile its files with -fno-fast-math" in attempt(compiler, flag, "-E", tmp_path / source).stderr
         )
+
+
+def test_a_cpp_compiler_is_told_what_to_do(tmp_path):
+    source = fitted().export_c(tmp_path, "link").with_suffix(".c")
+    assert "compile them with a C compiler" in attempt("g++", "-E", source).stderr
 
 
 def test_a_program_may_use_fast_math_around_the_core(build, tmp_path):
