@@ -59,6 +59,8 @@ def imported_row(kind, size, folder, seconds):
     racing = {
         "native": contenders.exported(selector, rows, NATIVE),
         "plain": contenders.exported(selector, rows, PLAIN),
+        "avx2": contenders.exported(selector, rows, PLAIN, ["-DINSTRUCTIONS=ADAMANT_AVX2"]),
+        "baseline": contenders.exported(selector, rows, PLAIN, ["-DINSTRUCTIONS=ADAMANT_BASELINE"]),
         "library": getattr(contenders, peer.tool)(peer.path, rows, len(selector.options)),
     }
     if peer.tool == "fann":
@@ -72,7 +74,7 @@ def imported_row(kind, size, folder, seconds):
         f"{duration(taken[name])}, {times(taken[name] / taken['native'], target)}" if name in taken else ""
         for name, target in (("library", TARGETS[kind, size]), ("generated", GENERATED_TARGET))
     ]
-    own = duration(taken["native"]), duration(taken["plain"])
+    own = [duration(taken[name]) for name in ("native", "plain", "avx2", "baseline")]
     return peer.name, *own, *rivals, slowest_class(selector, rows, seconds)
 
 
@@ -85,7 +87,7 @@ def fitted_rows(seconds):
         racing = {
             "known": contenders.exported(selector, known, NATIVE),
             "unknown": contenders.exported(selector, unknown, NATIVE),
-            "swap": contenders.exported(selector, unknown, NATIVE, through_swap=True),
+            "swap": contenders.exported(selector, unknown, NATIVE, ["-DTHROUGH_SWAP"]),
         }
         taken = best_times(racing, seconds)
         name = ", ".join(f"{key}={value}" for key, value in settings.items()) or "defaults"
@@ -107,6 +109,8 @@ def main():
                 "Model",
                 "-O2 -march=native",
                 "-O2",
+                "-O2, AVX2 at most",
+                "-O2, baseline",
                 "FANN or libsvm (target)",
                 "emlearn or m2cgen (target)",
                 slowest,

@@ -5,6 +5,12 @@ typedef double row[FEATURES];
 
 static void set_reading(row *to, size_t feature, double reading) { (*to)[feature] = reading; }
 
+#ifdef INSTRUCTIONS
+__attribute__((constructor)) static void narrow(void) {
+    adamant_use_instructions((adamant_model *)bench_model, INSTRUCTIONS);
+}
+#endif
+
 #ifdef THROUGH_SWAP
 static adamant_swap swap;
 

@@ -56,12 +56,12 @@ def driver(name, flags, rows, classes, depends):
     return compiled(HERE / f"{name}.c", (*flags, *shape), [HERE / "chain.h", *depends])
 
 
-def exported(selector, rows, flags, through_swap=False):
+def exported(selector, rows, flags, variant=()):
     """The folder that ``export_c`` writes, with each file compiled by itself."""
     header = selector.export_c(CACHE / "export", "bench")
     core = list(header.parent.glob("adamant*.h"))
     objects = [compiled(source, flags, core) for source in sorted(header.parent.glob("*.c"))]
-    flags = (*flags, f"-I{header.parent}", *["-DTHROUGH_SWAP"] * through_swap)
+    flags = (*flags, f"-I{header.parent}", *variant)
     return Contender(
         [driver("adamant", flags, rows, len(selector.options), [header, *core]), *objects], [], rows
     )
@@ -84,12 +84,18 @@ def libsvm(path, rows, classes):
     return peer("libsvm", path.read_bytes(), rows, classes, libraries=["-lsvm"])
 
 
-def emlearn(estimator, rows):
+def emlearn_source(estimator):
     with np.errstate():  # importing it makes NumPy raise on underflow
-        from emlearn import includedir, net
+        from emlearn import net
 
     activations = [estimator.activation, estimator.out_activation_]
-    source = net.c_generate_net_loadable(activations, estimator.coefs_, estimator.intercepts_, "network")
+    return net.c_generate_net_loadable(activations, estimator.coefs_, estimator.intercepts_, "network")
+
+
+def emlearn(estimator, rows):
+    source = emlearn_source(estimator)
+    from emlearn import includedir
+
     return peer("emlearn", source.encode(), rows, len(estimator.classes_), [f"-I{includedir}"])
 
 

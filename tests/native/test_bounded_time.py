@@ -11,6 +11,7 @@ import pytest
 from adamant_ml._core import lib
 from tests.native.models import cases, write_cases
 from tests.native.toolchain import ARM, CLANG, GCC, run
+from tests.native.trace import traced_counts
 
 slow = pytest.mark.slow
 on_x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="needs an x86-64 processor")
@@ -79,21 +80,7 @@ def test_single_stepping_sees_equal_counts_with_avx512(build, tmp_path):
 @pytest.mark.parametrize(("compiler", "emulator"), ARM)
 def test_a_trace_sees_equal_counts_on_arm(build, compiler, emulator, tmp_path):
     program = build(compiler, "-O2").program("count.c", "-static")
-    arguments = write_cases(tmp_path / "cases", cases(2)), lib.ADAMANT_BASELINE
-    run(emulator, "-d", "in_asm,exec,nochain", "-D", tmp_path / "trace", program, *arguments)
-    lengths, counts, count = {}, [], 0
-    with (tmp_path / "trace").open() as trace:
-        for line in trace:
-            if line.startswith("IN:"):
-                block = list(iter(trace.readline, "\n"))
-                lengths[int(block[0].partition(":")[0], 16)] = len(block)
-            elif line.endswith(" mark_begin\n"):
-                count = 0
-            elif line.endswith(" mark_end\n"):
-                counts.append(count)
-            elif line.startswith("Trace"):
-                count += lengths[int(line.split("/")[1], 16)]
-    (tmp_path / "trace").unlink()
+    counts = traced_counts(emulator, program, cases(2), tmp_path)
     assert_one_count_for_each_path(cases(2), counts)
 
 

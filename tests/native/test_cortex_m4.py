@@ -5,7 +5,9 @@ import pytest
 from adamant_ml import Measurements, Selector
 from adamant_ml._model.writer import repacked
 from tests.native.answers import assert_same_answers
+from tests.native.models import cases
 from tests.native.toolchain import PROGRAMS, run
+from tests.native.trace import traced_counts
 
 pytestmark = pytest.mark.slow
 
@@ -15,13 +17,26 @@ M4 = (
 )
 
 
-def test_its_code_gives_the_same_answers(build, tmp_path):
-    """qemu-arm has no M-profile start-up, so the same objects run inside a Linux program."""
-    bare, program = build(*M4), tmp_path / "answer"
+def hosted(bare, source):
+    """qemu-arm cannot start an M-profile program, so the same objects run inside one for Linux."""
+    program = bare.folder / source.removesuffix(".c")
     flags = "-O2", "-static", "-fshort-enums", "-Wl,--no-warn-mismatch,-z,noexecstack", f"-I{bare.folder}"
-    run("arm-linux-gnueabihf-gcc", *flags, PROGRAMS / "answer.c", *bare.objects, "-lm", "-o", program)
-    stacks = assert_same_answers(tmp_path, "qemu-arm", program)
+    run("arm-linux-gnueabihf-gcc", *flags, PROGRAMS / source, *bare.objects, "-lm", "-o", program)
+    return program
+
+
+def test_its_code_gives_the_same_answers(build, tmp_path):
+    stacks = assert_same_answers(tmp_path, "qemu-arm", hosted(build(*M4), "answer.c"))
     print(f"\nstack of a fitted selector: {stacks[0]} bytes")
+
+
+def test_doubles_in_software_vary_little(build, tmp_path):
+    case = cases(6)[0]
+    unknown = case._replace(rows=case.rows[6:])
+    counts = traced_counts("qemu-arm", hosted(build(*M4), "count.c"), [unknown], tmp_path)
+    ratio = max(counts) / min(counts)
+    print(f"\nmost instructions on the unknown path: {ratio:.2f} times the fewest")
+    assert ratio < 1.2
 
 
 @pytest.mark.parametrize(
