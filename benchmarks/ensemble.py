@@ -140,16 +140,18 @@ def report_paper_case(seed: int) -> None:
 def report_long_stream(stream: Stream, seed: int, forest_rows: int | None) -> None:
     X, y = stream
     theirs, their_rate = row_by_row(forest.ARFClassifier(10, seed=seed), (X[:forest_rows], y[:forest_rows]))
-    seconds, scores = {1: np.inf, 2: np.inf}, {}
+    seconds, scores, processor = {1: np.inf, 2: np.inf}, {}, np.inf
     for threads in [1, 2] * 3:
-        start = time.perf_counter()
+        start, processor_start = time.perf_counter(), time.process_time()
         predictions = DriftEnsemble().replay(X, y, threads=threads)
         seconds[threads] = min(seconds[threads], time.perf_counter() - start)
+        if threads == 1:  # in the processor's time, as the forest is
+            processor = min(processor, time.process_time() - processor_start)
         scores[threads] = 100 * np.mean(predictions == y)
     results = {
         f"river's forest, {len(y[:forest_rows]):,} rows": (theirs, their_rate),
         "`predict_one` and `learn_one`": row_by_row(DriftEnsemble(), stream),
-        "`replay`, one core": (scores[1], len(y) / seconds[1]),
+        "`replay`, one core": (scores[1], len(y) / processor),
         "`replay`, two cores": (scores[2], len(y) / seconds[2]),
     }
     print_table(

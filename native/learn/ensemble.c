@@ -3,15 +3,6 @@
 
 #include "ensemble_parts.h"
 
-#define SETTLED 0 /* the key of a prediction whose label has come */
-
-/* Predictions that wait for their labels: a ring in which those from `first` to `last` - 1 may be waiting. */
-typedef struct waiting {
-    int64_t first, last;
-    uint64_t *keys;
-    float *opinions;
-} waiting;
-
 struct adamant_ensemble {
     adamant_ensemble_plan plan;
     store store;
@@ -20,9 +11,9 @@ struct adamant_ensemble {
     waiting waiting;
     learner *learners;
     lanes *opinions, *spare;
-    size_t opinions_size;
     double *latest; /* the row of the latest prediction */
-    int in_hand;    /* whether nothing has happened since that prediction */
+    int latest_slot;
+    int in_hand; /* whether nothing has happened since that prediction */
 };
 
 static const learner_kind *const KINDS[] = {
@@ -66,14 +57,10 @@ adamant_ensemble *adamant_ensemble_create(const adamant_ensemble_plan *plan, con
 
     store->learner = ADAMANT_ENSEMBLE_DRIVER;
     adamant_vote_open(&self->vote, store, &self->plan, workers);
-    adamant_store_counter(store, "first_waiting", &self->waiting.first, ANY_COUNT);
-    adamant_store_counter(store, "last_waiting", &self->waiting.last, ANY_COUNT);
-    self->waiting.keys = adamant_store_array(store, "waiting_keys", "u8", 1, 1, plan->max_delay, 0);
-    self->waiting.opinions = keep_floats(store, "waiting_opinions", plan->max_delay, workers, plan->class_room);
+    adamant_waiting_open(&self->waiting, store, plan, workers);
     self->opinions = keep_floats(store, "opinions", 1, workers, plan->class_room);
-    self->opinions_size = (size_t)workers * plan->class_room * sizeof(float);
     self->latest = adamant_store_scratch(store, (size_t)plan->feature_room * sizeof(double));
-    self->spare = adamant_store_scratch(store, self->opinions_size);
+    self->spare = adamant_store_scratch(store, self->waiting.opinions_size);
     if (!store->failed) return self;
     adamant_ensemble_destroy(self);
     return NULL;
@@ -109,58 +96,9 @@ void adamant_ensemble_complete(adamant_ensemble *self, const double *row, int sc
     }
 }
 
-/* ---- Labels that come late ---- */
-
-/* A hash of the values that a row has, and so the same whatever the room. */
-static uint64_t key_of(const adamant_ensemble *self, const double *row) {
-    uint64_t key = 0, salt = 0;
-    for (int f = 0; f < self->plan.feature_room; f++) {
-        uint64_t bits;
-        memcpy(&bits, &row[f], sizeof bits);
-        bits += salt += 0x9e3779b97f4a7c15u;
-        bits = (bits ^ bits >> 32) * 0xbf58476d1ce4e5b9u;
-        key += isnan(row[f]) ? 0 : bits ^ bits >> 29;
-    }
-    return key == SETTLED ? 1 : key;
+int adamant_ensemble_awaits(adamant_ensemble *self, const double *row) {
+    return adamant_waiting_find(&self->waiting, adamant_waiting_key(row, self->plan.feature_room)) >= 0;
 }
-
-static void *opinions_waiting(const adamant_ensemble *self, int64_t slot) {
-    return (char *)self->waiting.opinions + (size_t)slot * self->opinions_size;
-}
-
-/* The slot of the latest waiting prediction with this key, or -1. */
-static int64_t find_waiting(const adamant_ensemble *self, uint64_t key) {
-    const waiting *ring = &self->waiting;
-    int64_t slot = ring->last % self->plan.max_delay;
-    for (int64_t left = SMALLER(ring->last - ring->first, self->plan.max_delay); left > 0; left--) {
-        slot = (slot ? slot : self->plan.max_delay) - 1;
-        if (ring->keys[slot] == key) return slot;
-    }
-    return -1;
-}
-
-static void wait_for_label(adamant_ensemble *self, uint64_t key) {
-    waiting *ring = &self->waiting;
-    int64_t slot = ring->last++ % self->plan.max_delay;
-    ring->first = LARGER(ring->first, ring->last - self->plan.max_delay);
-    ring->keys[slot] = key;
-    memcpy(opinions_waiting(self, slot), self->opinions, self->opinions_size);
-}
-
-static void settle(adamant_ensemble *self, int64_t slot) {
-    waiting *ring = &self->waiting;
-    int64_t size = self->plan.max_delay;
-    ring->keys[slot] = SETTLED;
-    while (ring->first < ring->last && ring->keys[(ring->last - 1) % size] == SETTLED) ring->last--;
-    while (ring->first < ring->last && ring->keys[ring->first % size] == SETTLED) ring->first++;
-    if (ring->first == ring->last) ring->first = ring->last = 0;
-}
-
-int adamant_ensemble_awaits(const adamant_ensemble *self, const double *row) {
-    return find_waiting(self, key_of(self, row)) >= 0;
-}
-
-/* ---- Predicting and learning ---- */
 
 static int in_pool(const adamant_ensemble *self, const learner *one) {
     return self->vote.weights[one->first_worker] > 0;
@@ -183,16 +121,17 @@ static void consult(adamant_ensemble *self, const double *row) {
 
 int adamant_ensemble_predict(adamant_ensemble *self, const double *row) {
     consult(self, row);
-    wait_for_label(self, key_of(self, row));
+    uint64_t key = adamant_waiting_key(row, self->plan.feature_room);
+    self->latest_slot = adamant_waiting_add(&self->waiting, key, self->opinions);
     memcpy(self->latest, row, (size_t)self->plan.feature_room * sizeof *row);
     self->in_hand = 1;
     return self->past.count ? best_of((const float *)self->vote.probabilities, self->past.classes) : -1;
 }
 
 /* Bring back the opinions that were given of a row, and let the learners that need to look at it again. */
-static void recall(adamant_ensemble *self, const double *row, int64_t slot) {
+static void recall(adamant_ensemble *self, const double *row, int slot) {
     adamant_history_take(&self->past, row);
-    memcpy(self->opinions, opinions_waiting(self, slot), self->opinions_size);
+    memcpy(self->opinions, opinions_waiting(&self->waiting, slot), self->waiting.opinions_size);
     adamant_vote_decide(&self->vote, self->opinions, self->past.classes);
     for (learner *one = self->learners; one < self->learners + self->plan.learner_count; one++) {
         if (!one->state || one->record || !KINDS[one->plan.kind]->reuses_prediction || !self->past.count) continue;
@@ -207,9 +146,8 @@ static void start_afresh(adamant_ensemble *self, int worker) {
     adamant_store_clear(&self->store, worker);
     start_monitors(&self->learners[worker]);
     self->learners[worker].record = NULL;
-    int64_t last = self->waiting.last;
-    for (int64_t at = LARGER(self->waiting.first, last - self->plan.max_delay); at < last; at++)
-        memset((char *)opinions_waiting(self, at % self->plan.max_delay) + worker * size, 0, size);
+    for (int64_t at = self->waiting.first; at < self->waiting.last; at++)
+        memset(opinions_waiting(&self->waiting, (int)(at % self->waiting.size)) + worker * size, 0, size);
 }
 
 /* Learn the label of the row in hand, whose opinions have just been put to the vote. */
@@ -233,24 +171,26 @@ static int teach(adamant_ensemble *self, const double *row, int label) {
 }
 
 int adamant_ensemble_learn(adamant_ensemble *self, const double *row, int label) {
-    int64_t slot;
-    if (self->in_hand && !memcmp(self->latest, row, (size_t)self->plan.feature_room * sizeof *row))
-        slot = (self->waiting.last - 1) % self->plan.max_delay;
-    else if ((slot = find_waiting(self, key_of(self, row))) >= 0) recall(self, row, slot);
-    else consult(self, row);
-    if (slot >= 0) settle(self, slot);
+    int slot = self->latest_slot, room = self->plan.feature_room;
+    if (!self->in_hand || memcmp(self->latest, row, (size_t)room * sizeof *row)) {
+        slot = adamant_waiting_find(&self->waiting, adamant_waiting_key(row, room));
+        if (slot >= 0) recall(self, row, slot);
+        else consult(self, row);
+    }
+    if (slot >= 0) adamant_waiting_settle(&self->waiting, slot);
     return teach(self, row, label);
 }
 
 void adamant_ensemble_run(adamant_ensemble *self, const double *rows, const int32_t *labels, size_t count,
                           size_t batch, int32_t *predictions, float *probabilities, float *opinions) {
     size_t width = (size_t)self->plan.feature_room, room = (size_t)self->plan.class_room;
+    size_t size = self->waiting.opinions_size;
     for (size_t start = 0; start < count; start += batch) {
         size_t end = SMALLER(start + batch, count);
         for (size_t i = start; predictions && i < end; i++) {
             predictions[i] = adamant_ensemble_predict(self, rows + i * width);
             if (probabilities) memcpy(probabilities + i * room, self->vote.probabilities, room * sizeof(float));
-            if (opinions) memcpy((char *)opinions + i * self->opinions_size, self->opinions, self->opinions_size);
+            if (opinions) memcpy((char *)opinions + i * size, self->opinions, size);
         }
         for (size_t i = start; labels && i < end; i++) adamant_ensemble_learn(self, rows + i * width, labels[i]);
     }

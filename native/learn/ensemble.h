@@ -73,7 +73,7 @@ const adamant_ensemble_array *adamant_ensemble_arrays(const adamant_ensemble *en
 int adamant_ensemble_predict(adamant_ensemble *ensemble, const double *row);
 
 /* Whether a prediction for this row is waiting for its label. If not, learning asks for opinions first. */
-int adamant_ensemble_awaits(const adamant_ensemble *ensemble, const double *row);
+int adamant_ensemble_awaits(adamant_ensemble *ensemble, const double *row);
 
 /* Learn a row's label. Returns the learner that the majority vote has started afresh, or -1. */
 int adamant_ensemble_learn(adamant_ensemble *ensemble, const double *row, int label);

@@ -98,6 +98,30 @@ typedef struct learner_kind {
 
 extern const learner_kind adamant_bayes, adamant_labels, adamant_linear, adamant_neighbours, adamant_trees;
 
+/* ---- Predictions that wait for their labels: a ring, which drops the oldest when it is full ---- */
+
+typedef struct waiting {
+    int size, has_lists;
+    int64_t first, last; /* those from `first` to `last` - 1 may be waiting */
+    uint64_t *keys;
+    char *opinions;
+    size_t opinions_size;
+    struct link {
+        int32_t older, newer;
+    } *links; /* one for each slot, then as many heads of circular lists, to which keys are hashed */
+} waiting;
+
+void adamant_waiting_open(waiting *self, store *store, const adamant_ensemble_plan *plan, int workers);
+/* A hash of the values that a row has, and so the same whatever the room. */
+uint64_t adamant_waiting_key(const double *row, int count);
+/* The slot of the latest waiting prediction with this key, or -1. */
+int adamant_waiting_find(waiting *self, uint64_t key);
+/* Returns the prediction's slot. */
+int adamant_waiting_add(waiting *self, uint64_t key, const lanes *opinions);
+void adamant_waiting_settle(waiting *self, int slot);
+
+INLINE char *opinions_waiting(const waiting *self, int slot) { return self->opinions + slot * self->opinions_size; }
+
 /* ---- The vote ---- */
 
 typedef struct vote {

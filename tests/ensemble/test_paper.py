@@ -1,7 +1,11 @@
 """The paper's driver and Dynamic Weighted Majority, each against its rule written out."""
 
+import copy
+
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from river import drift
 from sklearn.naive_bayes import GaussianNB
 
@@ -75,6 +79,31 @@ def test_a_late_label_is_scored_against_what_was_said_then():
 
     assert share(predicts_first=True) == pytest.approx(0.5)
     assert share(predicts_first=False) < 0.5
+
+
+@given(st.lists(st.tuples(st.booleans(), st.integers(0, 5)), max_size=60))
+def test_labels_in_any_order_find_the_latest_prediction_of_their_row(calls):
+    class Asked(Reader):
+        times = 0
+
+        def predict_one(self, x):
+            Asked.times += 1
+            return 0
+
+    ensemble, waiting = DriftEnsemble([Asked(0)], max_delay=4).partial_fit([[9]], [0]), []
+    for predicts, value in calls:
+        before = Asked.times
+        if predicts:
+            ensemble.predict_one([value])
+            waiting = [*waiting, value][-4:]
+            continue
+        ensemble = copy.copy(ensemble) if value == 0 else ensemble
+        ensemble.learn_one([value], 0)
+        assert (Asked.times == before) == (value in waiting)
+        if value in waiting:
+            waiting[-1 - waiting[::-1].index(value)] = None
+        while waiting and waiting[-1] is None:
+            waiting.pop()
 
 
 def test_a_worker_has_the_alarms_of_rivers_ddm(stream):

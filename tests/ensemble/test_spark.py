@@ -1,6 +1,7 @@
 """Both forms on real PySpark, in local mode on loopback."""
 
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -76,6 +77,13 @@ def joined(predictions, levels):
     rows = predictions.join(levels, "step").collect()
     assert len({row.step for row in rows}) == len(rows)
     return {row.step: (row.prediction, row.level, row.drift_start) for row in rows}
+
+
+def test_the_manuals_examples_run(spark):
+    page, names = (Path(__file__).parents[2] / "docs" / "spark.md").read_text(), {}
+    for example in re.findall(r"```python\n(.*?)```", page, re.DOTALL):
+        exec(example, names)
+    assert len(names["predictions"]) == len(names["y"])
 
 
 def test_it_listens_only_on_loopback(spark):

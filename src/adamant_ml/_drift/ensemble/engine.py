@@ -126,13 +126,15 @@ class Engine:
     def sections(self) -> dict[str, bytes]:
         """The state as little-endian bytes, less the zeros at the end of each array."""
         sections: dict[str, bytes] = {}
+        in_use = {"rows": self.counter("count") * self.feature_room}
+        in_use["waiting_opinions"] = self.arrays[DRIVER, "last_waiting"].item() * self.opinions.size
         for (owner, name), array in self.arrays.items():
             if array.dtype == MONITOR:
                 sections |= {
                     f"{owner} {name} {at}": _pack(self.monitors(owner) + at) for at in range(array.size)
                 }
                 continue
-            flat = array.reshape(-1)
+            flat = array.reshape(-1)[: in_use.get(name)]
             used = flat.view(f"u{flat.itemsize}").astype(bool).tobytes().rfind(1) + 1
             sections[f"{owner} {name}"] = (
                 flat[:used].astype(flat.dtype.newbyteorder("<"), copy=False).tobytes()

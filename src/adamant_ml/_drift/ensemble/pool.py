@@ -66,10 +66,9 @@ class Pool:
         if self.outside:
             return None
         engine, known = self.engine, self.vocabulary
-        result: int | None = take_plain_row(
+        return take_plain_row(
             row, number, engine.address, engine.feature_room, known.columns, known.numbers, known.categories
         )
-        return result
 
     def predict(self, named: Row) -> int:
         """The number of the class for the engine's ``row``, or -1."""

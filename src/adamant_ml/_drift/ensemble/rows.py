@@ -1,7 +1,9 @@
 """Many rows and their labels, from an array, a frame, columns or a list to the core's numbers."""
 
 import reprlib
+from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +12,7 @@ from numpy.typing import NDArray
 from adamant_ml._drift.ensemble.vocabulary import CellError, Vocabulary
 from adamant_ml._errors import InputError
 
+NUMBER_KINDS = "biuf"
 NOWHERE = np.empty((0, 0))
 CHECKED_CELLS = 1 << 18
 Row = dict[Hashable, Any]
@@ -40,10 +43,23 @@ def as_labels(labels: Any) -> list[Hashable]:
         array = np.asarray(labels)
         if array.ndim == 0 or array.shape[1:] not in ((), (1,)):
             raise InputError(f"y must hold one label for each row, not have shape {array.shape}")
-        return list(array.ravel()) if array.dtype.kind in "mM" else array.ravel().tolist()
+        return _values(array.ravel())
     if isinstance(labels, str | bytes | Mapping) or not isinstance(labels, Iterable):
         raise InputError(f"y must hold one label for each row, not be {reprlib.repr(labels)}")
     return list(labels)
+
+
+class Table(NamedTuple):
+    """Columns of numbers stay in an array. Other values are read one by one."""
+
+    length: int
+    names: tuple[Hashable, ...] | None = None
+    numbers: Any = None
+    """A 2-D array or sparse matrix, if there are such columns."""
+    others: list[Any] | None = None
+    """The rest of each row."""
+    is_number: tuple[bool, ...] = ()
+    """Where there are both, which columns are among the numbers."""
 
 
 class Rows:
@@ -51,85 +67,92 @@ class Rows:
 
     def __init__(self, source: Any, vocabulary: Vocabulary) -> None:
         self._vocabulary = vocabulary
-        names, self._values = _gather(source)
-        widths = _widths(self._values)
-        is_nameless = names is None and bool(widths) and not vocabulary.names
-        if len(widths) > 1:
-            raise InputError(f"rows without names must be of one length, not {sorted(widths)}")
-        self._names = names or (vocabulary.names_for(*widths) if widths else ())
-        if len(set(self._names)) < len(self._names):
-            twice = next(name for name in self._names if self._names.count(name) > 1)
-            raise InputError(f"two columns have the same name, {twice!r}")
+        self._table = table = _gather(source)
+        is_nameless = table.names is None and not vocabulary.names
+        self._names = names = self._name_values() if table.names is None else table.names
+        is_number = table.is_number or [table.numbers is not None] * len(names)
+        self._number_names = tuple(compress(names, is_number))
+        self._other_names = tuple(name for name, skipped in zip(names, is_number, strict=True) if not skipped)
         try:
             self._check()
         except CellError as error:
             raise InputError(f"row {error.row}: {error}") from None
-        vocabulary.is_nameless |= is_nameless
+        vocabulary.is_nameless |= is_nameless and bool(names)
 
     def __len__(self) -> int:
-        return len(self._values)
+        return self._table.length
+
+    def _name_values(self) -> tuple[Hashable, ...]:
+        table = self._table
+        if table.numbers is not None:
+            return self._vocabulary.names_for(table.numbers.shape[1])
+        widths = {len(row) for row in table.others or () if not isinstance(row, dict)}
+        if len(widths) > 1:
+            raise InputError(f"rows without names must be of one length, not {sorted(widths)}")
+        return self._vocabulary.names_for(*widths) if widths else ()
 
     def _check(self) -> None:
-        values, vocabulary = self._values, self._vocabulary
-        if isinstance(values, list):
-            self._vocabulary.read(values, self._names, NOWHERE)
+        table, vocabulary = self._table, self._vocabulary
+        vocabulary.read(self.named(slice(1)), (), NOWHERE)  # so that columns are numbered in their order
+        vocabulary.read(table.others or [], self._other_names, NOWHERE)
+        if table.numbers is None or table.numbers.dtype.kind != "f":
             return
-        for name in self._names:
-            if name not in vocabulary.numbers:
-                vocabulary.admit(name, None)
-        step = CHECKED_CELLS // max(len(self._names), 1) + 1
-        for start in range(0, len(values) if values.dtype.kind == "f" else 0, step):
-            if (infinite := np.isinf(values[start : start + step])).any():
+        step = CHECKED_CELLS // max(len(self._number_names), 1) + 1
+        for start in range(0, len(self), step):
+            if (infinite := np.isinf(self._numbers(slice(start, start + step)))).any():
                 row, at = np.argwhere(infinite)[0]
-                vocabulary.admit(self._names[at], np.inf, start + row)
+                vocabulary.admit(self._number_names[at], np.inf, start + row)
+
+    def _numbers(self, span: slice) -> Any:
+        block = self._table.numbers[span]
+        return block if isinstance(block, np.ndarray) else block.toarray()
 
     def coded(self, span: slice, room: int) -> NDArray[np.float64]:
-        values = self._values[span]
-        coded = np.empty((len(values), room))
-        if isinstance(values, list):
-            self._vocabulary.read(values, self._names, coded)
-            return coded
-        columns = [self._vocabulary.numbers[name] for name in self._names]
-        if columns == list(range(len(columns))):
-            coded[:, : len(columns)], coded[:, len(columns) :] = values, np.nan
-        else:
-            coded.fill(np.nan)
-            coded[:, columns] = values
+        coded = np.full((len(range(len(self))[span]), room), np.nan)
+        if self._table.others:
+            self._vocabulary.read(self._table.others[span], self._other_names, coded)
+        if self._number_names:
+            columns = [self._vocabulary.numbers[name] for name in self._number_names]
+            is_leading = columns == list(range(len(columns)))
+            coded[:, slice(len(columns)) if is_leading else columns] = self._numbers(span)
         return coded
 
     def named(self, span: slice) -> list[Row]:
-        values = self._values[span]
-        rows = values if isinstance(values, list) else values.tolist()
+        table = self._table
+        rows = (table.others or [])[span] if table.numbers is None else self._numbers(span).tolist()
+        if table.is_number and table.others:
+            rows = [_merge(table.is_number, *parts) for parts in zip(rows, table.others[span], strict=True)]
         return [row if isinstance(row, dict) else dict(zip(self._names, row, strict=True)) for row in rows]
 
 
-def _widths(values: NDArray[Any] | list[Any]) -> set[int]:
-    if isinstance(values, list):
-        return {len(row) for row in values if not isinstance(row, dict)}
-    return {values.shape[1]}
+def _merge(is_number: tuple[bool, ...], numbers: Iterable[float], others: Iterable[Any]) -> list[Any]:
+    sources = iter(others), iter(numbers)
+    return [next(sources[which]) for which in is_number]
 
 
-def _gather(source: Any) -> tuple[tuple[Hashable, ...] | None, NDArray[Any] | list[Any]]:
-    """The names of the columns, if any, and a 2-D array of numbers or a list of rows."""
+def _gather(source: Any) -> Table:
     if isinstance(source, Mapping):
-        return tuple(source), _join([_column(name, column) for name, column in source.items()])
+        return _from_columns(tuple(source), [_column(name, column) for name, column in source.items()])
     if hasattr(source, "columns"):
-        names = tuple(getattr(source, "column_names", source.columns))
-        if len(set(names)) < len(names):
-            return names, []
-        return names, _join([np.asarray(source[name]) for name in names])
-    if hasattr(source, "toarray"):
-        source = source.toarray()
+        names = tuple(source.column_names if hasattr(type(source), "column_names") else source.columns)
+        if twice := [name for name, count in Counter(names).items() if count > 1]:
+            raise InputError(f"two columns have the same name, {twice[0]!r}")
+        return _from_columns(names, [np.asarray(source[name]) for name in names])
+    if hasattr(source, "tocsr"):
+        return Table(source.shape[0], numbers=source.tocsr()) if source.shape[0] else Table(0)
     if hasattr(source, "__array__"):
         array = np.ma.filled(source * 1.0, np.nan) if np.ma.isMaskedArray(source) else np.asarray(source)
         if array.dtype.names:
             return _gather({name: array[name] for name in array.dtype.names})
         if array.ndim != 2:
             raise InputError(f"X must have two dimensions, rows and features, not shape {array.shape}")
-        return None, (array if array.dtype.kind in "biuf" else array.tolist()) if len(array) else []
+        if len(array) and array.dtype.kind in NUMBER_KINDS:
+            return Table(len(array), numbers=array)
+        source = array.tolist()
     if isinstance(source, str | bytes) or not isinstance(source, Iterable):
         raise InputError(f"X must be a 2-D array, a frame or a list of rows, not {reprlib.repr(source)}")
-    return None, [as_row(row) for row in source]
+    rows = [as_row(row) for row in source]
+    return Table(len(rows), others=rows)
 
 
 def _column(name: Hashable, values: Any) -> NDArray[Any]:
@@ -141,10 +164,19 @@ def _column(name: Hashable, values: Any) -> NDArray[Any]:
     return column
 
 
-def _join(columns: list[NDArray[Any]]) -> NDArray[Any] | list[Any]:
+def _from_columns(names: tuple[Hashable, ...], columns: list[NDArray[Any]]) -> Table:
     if len(lengths := {len(column) for column in columns}) > 1:
         raise InputError(f"the columns differ in length: {sorted(lengths)}")
-    if lengths - {0} and all(column.dtype.kind in "biuf" for column in columns):
-        return np.array(columns, np.float64).T
-    cells = (list(column) if column.dtype.kind in "mM" else column.tolist() for column in columns)
-    return list(zip(*cells, strict=True))
+    if not any(lengths):
+        return Table(0)
+    is_number = tuple(column.dtype.kind in NUMBER_KINDS for column in columns)
+    numbers = np.array(list(compress(columns, is_number)), np.float64).T if any(is_number) else None
+    others = zip(
+        *(_values(column) for column in columns if column.dtype.kind not in NUMBER_KINDS), strict=True
+    )
+    return Table(len(columns[0]), names, numbers, list(others), is_number if any(is_number) else ())
+
+
+def _values(column: NDArray[Any]) -> list[Any]:
+    """Times stay NumPy's, as ``tolist`` may turn them into integers."""
+    return list(column) if column.dtype.kind in "mM" else column.tolist()

@@ -5,6 +5,7 @@ import math
 import reprlib
 import zlib
 from collections.abc import Hashable, Iterable
+from contextlib import suppress
 from decimal import Decimal
 from enum import Enum
 from numbers import Real
@@ -15,10 +16,12 @@ from numpy.typing import NDArray
 
 from adamant_ml._core import read_rows
 from adamant_ml._drift.ensemble.engine import MAX_CLASSES, MAX_COLUMNS
+from adamant_ml._drift.ensemble.plan import whole
 from adamant_ml._errors import InputError
 
 MAX_CATEGORIES = 256
 """A feature's later categories share the columns of these, so that memory stays bounded."""
+NUMPY_SCALARS = (np.number, np.bool_, np.character)
 
 
 class CellError(InputError):
@@ -83,7 +86,7 @@ class Vocabulary:
             except ValueError:
                 return None
             return None if math.isinf(number) else number
-        if isinstance(value, Real | Decimal | np.bool_):
+        if isinstance(value, Real | Decimal | np.bool_) and not isinstance(value, np.timedelta64):
             if abs(value) == math.inf or (isinstance(value, int) and value.bit_length() > 1023):
                 raise CellError(f"feature {name!r} is infinite; give a missing value as None or NaN")
             return float(value)
@@ -111,7 +114,7 @@ class Vocabulary:
     def names_for(self, width: int) -> tuple[Hashable, ...]:
         """The names of the values in a row that has none."""
         if not self.names:
-            return tuple(range(width))
+            return tuple(range(whole("the number of values in a row", width, MAX_COLUMNS)))
         if width != len(self.names):
             raise InputError(
                 f"a row without names must have {len(self.names)} values, as before, not {width}"
@@ -191,23 +194,24 @@ class Vocabulary:
 def _plain(value: Any) -> Any:
     if type(value) is tuple:
         return tuple(map(_plain, value))
-    return value.item() if isinstance(value, np.number | np.bool_ | np.character) else value
+    return value.item() if isinstance(value, NUMPY_SCALARS) else value
 
 
-def _literal(value: object) -> str:
-    try:
-        if _from_literal(repr(value)) == value:
-            return repr(value)
-    except ValueError:
-        pass
+def _literal(value: object) -> object:
+    """Text and integers as they are, and anything else as its Python literal in a list."""
+    if type(value) in (str, int):
+        return value
+    with suppress(ValueError):
+        if _from_literal([repr(value)]) == value:
+            return [repr(value)]
     raise InputError(
         f"cannot save {reprlib.repr(value)}: a file holds labels, names and categories that are text, bytes, "
         "numbers or tuples of those; use pickle for this ensemble"
     )
 
 
-def _from_literal(text: str) -> Any:
+def _from_literal(literal: Any) -> Any:
     try:
-        return ast.literal_eval(text)
+        return ast.literal_eval(literal[0]) if isinstance(literal, list) else literal
     except SyntaxError as error:
         raise ValueError(error.msg) from error
