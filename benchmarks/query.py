@@ -40,12 +40,17 @@ class Call(NamedTuple):
         return eval(self.statement, self.names | {"x": x})
 
 
-def onnx_session(estimator: Any, rows: np.ndarray) -> onnxruntime.InferenceSession:
+def onnx_graph(estimator: Any, rows: np.ndarray) -> bytes:
     with warnings.catch_warnings(action="ignore", category=FutureWarning):
-        graph = skl2onnx.to_onnx(estimator, rows[:1].astype("f4"), options={"zipmap": False})
+        return skl2onnx.to_onnx(
+            estimator, rows[:1].astype("f4"), options={"zipmap": False}
+        ).SerializeToString()
+
+
+def onnx_session(graph: bytes) -> onnxruntime.InferenceSession:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = options.inter_op_num_threads = 1
-    return onnxruntime.InferenceSession(graph.SerializeToString(), options)
+    return onnxruntime.InferenceSession(graph, options)
 
 
 def own_tool(peer: peers.Peer) -> dict[str, Call]:
@@ -68,7 +73,7 @@ def own_tool(peer: peers.Peer) -> dict[str, Call]:
 
 def single_calls(peer: peers.Peer) -> dict[str, Call]:
     """From a list of readings to an answer."""
-    names = {"session": onnx_session(peer.estimator, peer.rows), "array": np.array}
+    names = {"session": onnx_session(onnx_graph(peer.estimator, peer.rows)), "array": np.array}
     return {
         OURS: Call("selector.select(x)", {"selector": peer.selector()}),
         **own_tool(peer),
@@ -79,9 +84,10 @@ def single_calls(peer: peers.Peer) -> dict[str, Call]:
 def batch_calls(peer: peers.Peer) -> tuple[dict[str, Call], dict[str, np.ndarray]]:
     """From an array to answers, and the array in the type that each runs fastest on."""
     rows = np.resize(peer.rows, (BATCH[peer.name.split()[-1]], peer.rows.shape[1]))
+    session = onnx_session(onnx_graph(peer.estimator, rows))
     calls = {
         OURS: Call("selector.select_many(x)", {"selector": peer.selector()}),
-        ONNX: Call("session.run(['label'], {'X': x})[0]", {"session": onnx_session(peer.estimator, rows)}),
+        ONNX: Call("session.run(['label'], {'X': x})[0]", {"session": session}),
     }
     return calls, {OURS: rows, ONNX: rows.astype("f4")}
 

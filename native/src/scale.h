@@ -61,7 +61,8 @@ INLINE readings shrink(readings value, readings leading, double largest) {
 /* Direct inputs read the features in order, so only a last, partial vector needs their numbers. volatile
  * keeps the loads scalar, which follow a caller's scalar stores without a stall. */
 INLINE readings next_readings(const struct scaling *scaling, const double *environment, size_t at) {
-    if (__builtin_expect(at + READING_LANES <= scaling->inputs, 1)) return GATHER((const volatile double *)environment + at, );
+    const volatile double *next = environment + at;
+    if (__builtin_expect(at + READING_LANES <= scaling->inputs, 1)) return GATHER(next, );
     return gather_features(environment, AT(uint32_t, scaling, scaling->features_at) + at);
 }
 

@@ -28,6 +28,7 @@ SCALING_BLOCK = 8
 GROUP_BLOCKS = 32
 NO_COSTS = 2**32 - 1
 STEP_KINDS = ("dense", "weigh", *get_args(KernelKind))
+MACHINE_HEAD, STEP_RECORD = struct.Struct("<2d6I"), struct.Struct("<5d10I")
 
 TINY_WEIGHT = {"float32": 2.0**-40, "float64": 2.0**-200}
 """Smaller weights become zero, so that no product is denormal, which would be slow."""
@@ -120,8 +121,7 @@ def add_step(section: Section, step: Step, source: int, precision: Precision) ->
                 gamma, coef0, degree = (0.0, 1.0, 1) if kind == "polynomial" else (gamma, coef0, 1)
             groups, vectors_at = add_groups(section, step, precision)
     outputs, inputs = step.shape
-    return struct.pack(
-        "<5d10I",
+    return STEP_RECORD.pack(
         step.low,
         step.high,
         gamma,
@@ -141,7 +141,7 @@ def add_step(section: Section, step: Step, source: int, precision: Precision) ->
 
 
 def steps_section(machine: Machine, options: int) -> bytearray:
-    section = Section("2d6I")
+    section = Section(MACHINE_HEAD.format[1:])
     *starts, length = [0, *tape_starts(machine.scaling.inputs, machine.steps)]
     if length > MAX_TAPE:
         raise InputError(f"the model has {length:,} inputs, nodes and outputs; the limit is {MAX_TAPE:,}")

@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 
 
 READABLE = (np.dtype(np.float64), np.dtype(np.float32))
+SHORT_FRAME = 300
+"""Up to this many rows, taking a frame apart into columns costs more than reading all its cells."""
 
 
 def option_array(options: tuple[Option, ...]) -> Array | None:
@@ -65,14 +67,34 @@ def code_columns(model: "Model", columns: list[Any]) -> Array:
     return np.array(coded, np.float64).T
 
 
+def code_frame(model: "Model", frame: Any) -> Array | None:
+    """None where the columns count by position, as they may for a model whose features have no names."""
+    names = getattr(frame, "column_names", frame.columns)
+    names = names.tolist() if hasattr(names, "tolist") else names
+    if tuple(names) == model.features and len(frame) <= SHORT_FRAME:
+        whole = np.asarray(frame)
+        if whole.dtype == object:
+            return code_each(model, whole.tolist())
+        if whole.dtype.kind in "fiub" and not model._has_categories:
+            return whole
+    if model.has_named_features or set(model.features) <= set(names):
+        return code_named(model, frame, names)
+    return None
+
+
+def code_named(model: "Model", table: Any, names: list[Any]) -> Array:
+    check_names(model.schema, names, "the table")
+    return code_columns(model, [table[name] for name in model.features])
+
+
 def code_table(model: "Model", rows: Any) -> Array:
     """A numeric array [rows, features], which is ``rows`` itself where that needs no coding."""
     width = len(model.features)
-    if type(rows) is not np.ndarray and (isinstance(rows, Mapping) or hasattr(rows, "columns")):
-        names = list(rows if isinstance(rows, Mapping) else getattr(rows, "column_names", rows.columns))
-        if isinstance(rows, Mapping) or model.has_named_features or set(model.features) <= set(names):
-            check_names(model.schema, names, "the table")
-            return code_columns(model, [rows[name] for name in model.features])
+    if type(rows) is not np.ndarray:
+        if isinstance(rows, Mapping):
+            return code_named(model, rows, list(rows))
+        if hasattr(rows, "columns") and (coded := code_frame(model, rows)) is not None:
+            return coded
     if not hasattr(rows, "__array__"):
         if isinstance(rows, str | bytes) or not hasattr(rows, "__iter__"):
             raise InputError(

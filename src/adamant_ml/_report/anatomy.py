@@ -1,15 +1,12 @@
 """What a model file holds, and how much work a query is."""
 
-import struct
 from dataclasses import dataclass
 from typing import get_args
 
 from adamant_ml._model import Model
 from adamant_ml._model.layout import pack_file
-from adamant_ml._model.machine_sections import STEP_KINDS
+from adamant_ml._model.machine_sections import MACHINE_HEAD, STEP_KINDS, STEP_RECORD
 from adamant_ml._model.parts import Activation
-
-MACHINE_HEAD, STEP_RECORD = struct.Struct("<2d6I"), struct.Struct("<5d10I")
 
 
 @dataclass(frozen=True)
