@@ -54,6 +54,8 @@ def rows(tables: dict[str, list[Measurements]], seeds: int) -> Iterator[list[obj
     for name, group in tables.items():
         cases = [(runs, size) for runs in group for size in SIZES if size <= 0.75 * len(runs)]
         counts = sum((trial(*case, seed) for case in cases for seed in range(seeds)), Counter())
+        if not cases:
+            continue
         yield [
             name,
             *(counts[column] for column in COLUMNS[:-1]),
