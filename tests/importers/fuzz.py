@@ -1,17 +1,23 @@
 """Fuzz the readers with atheris: ``python -m tests.importers.fuzz -max_total_time=1200``."""
 
+import inspect
 import sys
 import tempfile
 from pathlib import Path
 
 import atheris
 
-with atheris.instrument_imports(include=["adamant_ml"]):
-    import adamant_ml._importers  # noqa: F401
-
+import adamant_ml._importers  # noqa: F401
 from tests.importers.samples import SAMPLES, answers_or_is_refused
 
 KINDS = list(SAMPLES)
+
+# atheris's import hook does not see the modules of an editable install.
+for module in [module for name, module in sys.modules.items() if name.startswith("adamant_ml._importers.")]:
+    for owner in (module, *(kind for _, kind in inspect.getmembers(module, inspect.isclass))):
+        for _, function in inspect.getmembers(owner, inspect.isfunction):
+            if function.__code__.co_filename == module.__file__:
+                atheris.instrument_func(function)
 
 with tempfile.TemporaryDirectory() as corpus, tempfile.TemporaryDirectory() as folder:
     for number, text in enumerate(SAMPLES.values()):
