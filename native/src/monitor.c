@@ -9,6 +9,7 @@
  * grows by at most 1 a sample, and takes N samples or more on average to reach N.
  */
 #include "adamant.h"
+#include "bits.h"
 #include "exact.h"
 
 #include <math.h>
@@ -18,7 +19,7 @@
 #define WARM_UP ADAMANT_MONITOR_WARM_UP
 
 /* How the false alarms are shared among the sizes of change, from the smallest to the largest. */
-static const double SHARE[SIZES] = {0.06, 0.22, 0.62, 0.1};
+static const double SHARE[SIZES] = {0.04, 0.2, 0.7, 0.06};
 
 /* The odds at which a warning begins and ends, as parts of those of a drift. The gap stops flapping. */
 #define WARNING_BEGINS 0.05
@@ -27,21 +28,30 @@ static const double SHARE[SIZES] = {0.06, 0.22, 0.62, 0.1};
 static inline double smaller(double a, double b) { return a < b ? a : b; }
 static inline double larger(double a, double b) { return a > b ? a : b; }
 static inline double clip(double value, double limit) { return smaller(larger(value, -limit), limit); }
-static inline double total(const double terms[SIZES]) { return (terms[0] + terms[2]) + (terms[1] + terms[3]); }
+
+/* Two sizes at a time, which is a register on every processor with vectors. Compilers do not find this alone. */
+typedef double pair __attribute__((vector_size(16), aligned(8), may_alias));
+typedef int64_t pair_bits __attribute__((vector_size(16)));
+enum { PAIRS = SIZES / 2 };
+
+INLINE pair pair_of(const double values[SIZES], int at) { return ((const pair *)values)[at]; }
+INLINE pair zero_unless(pair_bits condition, pair value) { return (pair)(condition & (pair_bits)value); }
 
 /* Take one sample's ratios, and return the odds of a change of any size. */
-static inline double weigh(adamant_evidence *restrict evidence, const double ratio[restrict SIZES]) {
-    for (int size = 0; size < SIZES; size++)
-        evidence->odds[size] = (evidence->odds[size] + SHARE[size]) * ratio[size];
-    return total(evidence->odds);
+INLINE double weigh(adamant_evidence *evidence, const pair ratio[PAIRS]) {
+    pair *odds = (pair *)evidence->odds;
+    UNROLLED for (int at = 0; at < PAIRS; at++) odds[at] = (odds[at] + pair_of(SHARE, at)) * ratio[at];
+    pair total = odds[0] + odds[1];
+    return total[0] + total[1];
 }
 
 /* Follow the likeliest start of a change of each size: its likelihood ratio, and the samples since. */
-static inline void date(adamant_evidence *restrict evidence, const double ratio[restrict SIZES]) {
-    for (int size = 0; size < SIZES; size++) {
-        double best = evidence->best[size], age = evidence->age[size];
-        evidence->age[size] = (best > 1.0 ? age : 0.0) + 1.0;
-        evidence->best[size] = larger(best, 1.0) * ratio[size];
+INLINE void date(adamant_evidence *evidence, const pair ratio[PAIRS]) {
+    pair *best = (pair *)evidence->best, *age = (pair *)evidence->age;
+    UNROLLED for (int at = 0; at < PAIRS; at++) {
+        pair_bits goes_on = (pair_bits)(best[at] > 1.0);
+        age[at] = zero_unless(goes_on, age[at]) + 1.0;
+        best[at] = (zero_unless(goes_on, best[at]) + zero_unless(~goes_on, (pair){1.0, 1.0})) * ratio[at];
     }
 }
 
@@ -90,6 +100,8 @@ static const double PRIOR[2][2] = {{1.0, 0.1}, {2.0, 2.0}};
 #define COUNTED_PER_HELD 6.0
 #define MOST_COUNTED 0x1p32 /* counts are halved here, long before adding 1 would be lost to rounding */
 #define MARGIN 1.15 /* on the threshold, because the baseline is only an estimate */
+#define FALL_MARGIN 10.0 /* a false fall forgets the baseline, and could hide a rise that follows */
+#define SETTLING_MARGIN 10.0
 #define GRADUAL 50 /* a drift that took more samples than this to show may be gradual */
 #define SETTLING_STEP 256
 #define SETTLING (4 * SETTLING_STEP)
@@ -99,8 +111,8 @@ static void halve_counts(adamant_monitor *monitor) {
         for (int error = 0; error < 2; error++) monitor->errors.counts[before][error] *= 0.5;
 }
 
-/* A gradual drift goes on after it is reported. For a while the baseline has a short memory and the evidence for
- * small rises is dropped, so that only a fresh jump is reported again. */
+/* A gradual drift goes on after it is reported. For a while the baseline has a short memory, the threshold is
+ * higher and the evidence for small rises is dropped, so that only a fresh jump is reported again. */
 static void follow_drift(adamant_monitor *monitor) {
     if (--monitor->errors.settling % SETTLING_STEP) return;
     halve_counts(monitor);
@@ -133,15 +145,17 @@ static inline void take_sequential(adamant_monitor *monitor, unsigned error) {
     unsigned before = recalled(monitor, 0);
     const double *counts = monitor->errors.counts[before];
     double surprise = sqrt((counts[!error] + PRIOR[before][!error]) / (counts[error] + PRIOR[before][error]));
-    double turn = (2.0 * error - 1.0) * surprise, up[SIZES], down[SIZES];
-    for (int size = 0; size < SIZES; size++) {
-        /* x + |x| is twice x or 0, with no branch: a step past a rate of 0 or 1 rules the outcome out. */
-        double rise = STEP_COS[size] + STEP_SIN[size] * turn, fall = STEP_COS[size] - STEP_SIN[size] * turn;
-        up[size] = 0.5 * rise * (rise + fabs(rise));
-        down[size] = 0.5 * fall * (fall + fabs(fall));
+    double turn = (2.0 * error - 1.0) * surprise;
+    pair up[PAIRS], down[PAIRS];
+    UNROLLED for (int at = 0; at < PAIRS; at++) {
+        /* A step past a rate of 0 or 1 rules the outcome out. */
+        pair sine = pair_of(STEP_SIN, at) * turn;
+        pair rise = pair_of(STEP_COS, at) + sine, fall = pair_of(STEP_COS, at) - sine;
+        up[at] = zero_unless((pair_bits)(rise > 0.0), rise * rise);
+        down[at] = zero_unless((pair_bits)(fall > 0.0), fall * fall);
     }
     double rise = weigh(&monitor->errors.rise, up), fall = weigh(&monitor->errors.fall, down);
-    double threshold = MARGIN * monitor->false_alarm_every;
+    double threshold = (monitor->errors.settling ? SETTLING_MARGIN * MARGIN : MARGIN) * monitor->false_alarm_every;
     date(&monitor->errors.rise, up);
 
     /* A lone error is never a drift: the one before it must also lie within the change. */
@@ -152,12 +166,12 @@ static inline void take_sequential(adamant_monitor *monitor, unsigned error) {
         monitor->errors.settling = samples_ago > GRADUAL ? SETTLING : 0;
         return;
     }
-    monitor->errors.since_error = error ? 1 : since_error + (since_error != 0);
+    monitor->errors.since_error = either_wide(error, 1, since_error + (since_error != 0));
     monitor->errors.warned = warns(monitor->errors.warned, rise, threshold);
     learn_outcome(monitor, error);
     if (monitor->errors.settling) follow_drift(monitor);
     /* Fewer mistakes are no drift, but a baseline that stayed high would hide the next rise. */
-    if (fall > threshold) memset(&monitor->errors, 0, sizeof monitor->errors);
+    if (fall > FALL_MARGIN * threshold) memset(&monitor->errors, 0, sizeof monitor->errors);
     settle(monitor);
 }
 
@@ -279,16 +293,17 @@ static void take_gap(adamant_monitor *monitor, double gap) {
     /* What the last cost foretold of this one is no news: queues make costs run high or low for a while. */
     double correlation = monitor->costs.covariance / larger(monitor->costs.variance, SLACK);
     double foretold = smaller(larger(correlation, 0.0), MOST_CORRELATION) * monitor->costs.previous;
-    double usual = usual_gap(monitor), up[SIZES], down[SIZES];
+    double usual = usual_gap(monitor);
     double score = clip((gap - usual) / monitor->costs.spread - foretold, MOST_SCORE);
-    for (int size = 0; size < SIZES; size++) {
-        up[size] = 1.0 + STAKE[size] * (score - SLACK);
-        down[size] = 1.0 - STAKE[size] * (score + SLACK);
+    pair up[PAIRS], down[PAIRS];
+    UNROLLED for (int at = 0; at < PAIRS; at++) {
+        up[at] = 1.0 + pair_of(STAKE, at) * (score - SLACK);
+        down[at] = 1.0 - pair_of(STAKE, at) * (score + SLACK);
     }
     double rise = weigh(&monitor->costs.rise, up), fall = weigh(&monitor->costs.fall, down);
-    for (int size = 0; size < SIZES; size++) {
-        up[size] *= DATING_DISCOUNT[size];
-        down[size] *= DATING_DISCOUNT[size];
+    UNROLLED for (int at = 0; at < PAIRS; at++) {
+        up[at] *= pair_of(DATING_DISCOUNT, at);
+        down[at] *= pair_of(DATING_DISCOUNT, at);
     }
     date(&monitor->costs.rise, up);
     date(&monitor->costs.fall, down);
