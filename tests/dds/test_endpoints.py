@@ -16,6 +16,7 @@ import pytest
 pytest.importorskip("cyclonedds", reason="needs the dds extra")
 
 from cyclonedds.core import InstanceState, Policy, Qos
+from cyclonedds.domain import DomainParticipant
 from cyclonedds.pub import Publisher
 from cyclonedds.sub import DataReader, Subscriber
 from cyclonedds.topic import Topic
@@ -32,6 +33,7 @@ from adamant_ml.dds import (
     Profile,
     Reliable,
 )
+from adamant_ml.dds._bus import _patient_twin
 from tests.dds import messages
 from tests.dds.messages import PATIENCE, Other, Reading
 
@@ -186,6 +188,13 @@ def test_only_readers_of_the_same_contract_and_partition_match(participant, topi
     assert "another contract" in caplog.text
 
 
+def test_the_users_participant_settings_carry_over(loopback, participant):
+    """DDS Security is set up through such properties."""
+    setting = Policy.Property("site", "north")
+    own = DomainParticipant(loopback[0], Qos(setting))
+    assert setting in set(_patient_twin(own, 30).get_qos())
+
+
 def test_asyncio_takes_samples(topic):
     async def first_three(writer, reader):
         asyncio.get_running_loop().call_soon(lambda: [writer.write(Reading(0, n)) for n in range(3)])
@@ -199,7 +208,7 @@ def test_asyncio_takes_samples(topic):
 def test_a_selector_and_profile_of_your_own_steer_and_are_told_the_cost(topic):
     rows = [
         {"payload_bytes": size, "option": name, "cost": 1e4 if (size > 100) == (name == "mine") else 1e6}
-        for size in (20, 40, 900, 1100)
+        for size in (*range(20, 100, 10), *range(900, 1100, 20))
         for name in ("lean", "mine")
     ]
     selector = am.Selector.fit(am.Measurements(rows), known="index", fallback="ls-svm", safe="lean")

@@ -18,9 +18,8 @@ pytestmark = pytest.mark.usefixtures("cyclone", "namespaces")
 MAX_AGE_S = 2.0
 CONTRACTS = {"reliable": Reliable(), "best effort": BestEffort(), "latest": KeepLatest(MAX_AGE_S)}
 CLEAN = Link(capacity_kbit=200_000)
-# A blackout this long may end Cyclone's lease, and its discovery then takes some seconds more.
 ORDEALS = {
-    "blackout": [Phase(CLEAN, 20, 200, 1), Phase(Link(loss_pct=100), 20, 200, 10), Phase(CLEAN, 20, 200, 12)],
+    "blackout": [Phase(CLEAN, 20, 200, 1), Phase(Link(loss_pct=100), 20, 200, 10), Phase(CLEAN, 20, 200, 3)],
     "bursts": [Phase(Link(loss_pct=20, loss_burst=10), 50, 3000, 4), Phase(CLEAN, 20, 200, 2)],
     "megabytes": [Phase(Link(loss_pct=2), 1, 2**20, 3), Phase(CLEAN, 0.5, 2**20, 4)],
 }

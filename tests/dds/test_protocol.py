@@ -164,6 +164,22 @@ def test_a_vanished_reader_delays_no_other_and_is_given_up():
     assert simulation.sender.abandoned == 100
 
 
+@pytest.mark.parametrize("others", [0, 1])
+@pytest.mark.parametrize(("max_samples", "is_whole"), [(1000, True), (200, False)])
+def test_a_reader_that_was_given_up_gets_what_there_was_room_for(others, max_samples, is_whole):
+    simulation, away, *_ = started(Reliable(reader_timeout_s=2, max_samples=max_samples), readers=1 + others)
+    feed(simulation, 10)
+    simulation.readers.remove(away)
+    feed(simulation, 290, first=10, size=2000)
+    simulation.readers.append(away)
+    simulation.run(5)
+    feed(simulation, 10, first=300)
+    assert (numbers(away) == list(range(310))) == is_whole
+    assert numbers(away)[-10:] == list(range(300, 310))
+    assert len(away.taken) + away.inbox.dropped == 310
+    assert not simulation.sender.outbox.messages
+
+
 def test_a_backlog_fills_a_narrow_link_without_needless_repairs():
     simulation, reader = started()
     simulation.set(Link(capacity_kbit=500))

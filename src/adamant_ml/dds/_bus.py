@@ -7,8 +7,10 @@ from contextlib import suppress
 from dataclasses import dataclass
 from struct import Struct
 from typing import Any
+from weakref import WeakValueDictionary
 
 from adamant_ml._errors import InputError, import_extra
+from adamant_ml.dds._contracts import Contract
 from adamant_ml.dds._protocol import wire
 from adamant_ml.dds._protocol.inbox import Delivery
 
@@ -39,6 +41,8 @@ CARD = Struct("<4sIB")
 CARD_MARK = b"ADMT"
 QUEUED_PACKETS = 8192
 BATCH = 64
+LEASE_MARGIN_S = 5
+LONGEST_LEASE_S = 86_400
 
 
 def now_us() -> int:
@@ -83,17 +87,33 @@ class Packet(IdlStruct, typename="adamant.Packet"):  # type: ignore[misc, call-a
         return cls(data[CDR_PREFIX.size : CDR_PREFIX.size + CDR_PREFIX.unpack_from(data)[1]])
 
 
-class Bus:
-    """One endpoint's Cyclone writer and reader, in the user's participant and partitions."""
+_twins: "WeakValueDictionary[tuple[object, float], Any]" = WeakValueDictionary()
 
-    def __init__(self, parent: Any, topic: Any, card: tuple[int, int] | None = None) -> None:
-        """``card`` is a reader's number and contract code. Without it this is a writer's end."""
+
+def _patient_twin(participant: Any, timeout_s: float) -> Any:
+    """A participant like the user's, whose lease outlasts any outage that the contract rides out.
+
+    Cyclone's own lease ends after 10 s of silence, and finding each other again can then take 30 s more.
+    """
+    key = participant.guid, timeout_s
+    if (twin := _twins.get(key)) is None:
+        lease = Policy.Liveliness.Automatic(int(min(timeout_s + LEASE_MARGIN_S, LONGEST_LEASE_S) * 1e9))
+        twin = _twins[key] = DomainParticipant(participant.domain_id, Qos(lease, base=participant.get_qos()))
+    return twin
+
+
+class Bus:
+    """One endpoint's Cyclone writer and reader, in the user's domain and partitions."""
+
+    def __init__(self, parent: Any, topic: Any, contract: Contract, reader: int | None = None) -> None:
+        """``reader`` is a reader's number. Without it this is a writer's end."""
+        card = None if reader is None else (reader, contract.code)
         group = Subscriber if card else Publisher
         if not isinstance(parent, DomainParticipant | group):
             raise InputError(f"expected a Cyclone DomainParticipant or {group.__name__}, not {parent!r}")
         if not isinstance(topic, Topic):
             raise InputError(f"expected a Cyclone Topic, not {topic!r}")
-        participant = topic.participant
+        participant = _patient_twin(topic.participant, contract.reader_timeout_s)
         partitions = [policy for policy in parent.get_qos() if isinstance(policy, Policy.Partition)]
         # Only endpoints of one type meet, as in DDS itself.
         stem = f"{topic.name}/adamant{wire.VERSION}_{zlib.crc32(topic.typename.encode()):08x}"

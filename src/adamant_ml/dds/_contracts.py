@@ -20,8 +20,8 @@ class DeliveryTimeout(AdamantError, TimeoutError):
 class Contract:
     """The limits that all contracts share.
 
-    ``max_samples`` and ``max_bytes`` bound a writer's buffer and a reader's queue. A writer gives up on a
-    reader that has been silent for ``reader_timeout_s``.
+    ``max_samples`` and ``max_bytes`` bound a writer's buffer and a reader's queue. A writer stops waiting
+    for a reader that has been silent for ``reader_timeout_s``.
     """
 
     code: ClassVar[int]

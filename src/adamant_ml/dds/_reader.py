@@ -39,7 +39,7 @@ class ReaderPump(Pump):
         self.receivers: dict[int, Receiver] = {}
         self.wakers: set[Callable[[], object]] = set()
         self.taken = self._swept = self._warned = 0
-        bus = Bus(parent, topic, (self.number, contract.code))
+        bus = Bus(parent, topic, contract, self.number)
         super().__init__(bus, f"adaptive reader of {topic.name!r}")
 
     def step(self) -> float:

@@ -27,7 +27,7 @@ class WriterStatus(NamedTuple):
     dropped: int
     """Let go before they were sent: replaced, stale or out of room. Never under `Reliable`."""
     abandoned: int
-    """Still owed to readers when they were given up on."""
+    """Owed to silent readers when the writer stopped waiting. They stay until their room is needed."""
     repairs: int
     """Lost pieces that were made good."""
     readers: int
@@ -117,7 +117,7 @@ class AdaptiveWriter(Endpoint[WriterPump], Generic[Sample]):
     ) -> None:
         self.topic, self.contract = topic, checked(contract)
         steering = Steering(selector, profiles, profile, on_switch)
-        bus = Bus(publisher_or_participant, topic)
+        bus = Bus(publisher_or_participant, topic, self.contract)
         self._type = topic.data_type
         self._has_keys = isinstance(self.contract, KeepLatest) and not self._type.__idl__.keyless
         self._max_bytes = min(self.contract.max_bytes, MAX_SAMPLE_BYTES)

@@ -57,6 +57,8 @@ class Outbox:
         self.unsent: OrderedDict[int, Message] = OrderedDict()
         self.oldest = self.next = self.acknowledged = first
         self.bytes = self.written_bytes = self.dropped = 0
+        self.absent: dict[int, int] = {}
+        """The first message that each given-up reader lacks. Those stay until their room is needed."""
         self._history = contract.history if isinstance(contract, Reliable) else 0
         self._max_age_us = contract.max_age_s * 1e6 if isinstance(contract, KeepLatest) else math.inf
         self._newest_by_key: dict[Hashable, Message] = {}
@@ -97,10 +99,17 @@ class Outbox:
                 self.remove(former.number)
 
     def release(self, acknowledged: int) -> None:
-        """Every reader has all before ``acknowledged``."""
+        """Every present reader has all before ``acknowledged``. It falls when one joins or comes back."""
+        if acknowledged < self.acknowledged:
+            owed = (each for each in self.messages.values() if each.number >= acknowledged)
+            self.unsent = OrderedDict((each.number, each) for each in owed if each.cut < len(each.data))
+        while self.unsent and next(iter(self.unsent)) < acknowledged:
+            self.unsent.popitem(last=False)
         self.acknowledged = acknowledged
-        while self.oldest < min(acknowledged, self.next - self._history):
-            self.unsent.pop(self.oldest, None)
+        if self.absent:
+            self.absent = {reader: first for reader, first in self.absent.items() if first >= self.oldest}
+        needed = min(acknowledged, self.next - self._history, *self.absent.values())
+        while self.oldest < needed:
             self.remove(self.oldest)
 
     def expire(self, now: int) -> None:

@@ -10,7 +10,7 @@ import math
 from collections import deque
 from collections.abc import Callable, Hashable
 
-from adamant_ml.dds._contracts import BestEffort, Contract
+from adamant_ml.dds._contracts import BestEffort, Contract, Reliable
 from adamant_ml.dds._profiles import Profile
 from adamant_ml.dds._protocol import erasure, wire
 from adamant_ml.dds._protocol.dispatch import Dispatch, Piece
@@ -70,7 +70,9 @@ class Sender:
 
     def add_reader(self, reader: int, now: int) -> None:
         if reader not in self.peers:
-            self.peers[reader] = Peer(self.outbox.start, now)
+            self.peers[reader] = Peer(
+                max(self.outbox.absent.pop(reader, self.outbox.start), self.outbox.oldest), now
+            )
             self._take_stock()
             self._unanswered = 0
             self._heartbeat(now)
@@ -86,6 +88,7 @@ class Sender:
         report = wire.Report._make(wire.REPORT.unpack_from(packet))
         if report.stream != self.stream:
             return
+        self.outbox.absent.pop(report.reader, None)
         if report.state == wire.LEAVING:
             self.peers.pop(report.reader, None)
         else:
@@ -106,9 +109,7 @@ class Sender:
         self._flush(now)
 
     def deadline(self) -> float:
-        """When `on_timer` is next due."""
-        if not self.peers:
-            return math.inf
+        """When `on_timer` is next due. Heartbeats never stop, since a reader speaks only when spoken to."""
         due: float = self._greeted + min(KEEP_ALIVE_US, self._timeout_us / 4)
         if not self.is_settled or not all(peer.is_joined for peer in self.peers.values()):
             patience = self.profile.patience_rtts * self._rtt_us + TIMER_SLACK_US
@@ -125,7 +126,9 @@ class Sender:
                 del self.peers[reader]
                 owed = self.outbox.next - peer.acknowledged
                 self.abandoned += owed
-                logger.warning("gave up on a silent reader, which had not acknowledged %d samples", owed)
+                if isinstance(self._contract, Reliable):
+                    self.outbox.absent[reader] = peer.acknowledged
+                logger.warning("stopped waiting for a silent reader, which lacks %d samples", owed)
         self._take_stock()
         self._unanswered += 1
         self._heartbeat(now, greet=now - self._greeted >= min(KEEP_ALIVE_US, self._timeout_us / 4))
