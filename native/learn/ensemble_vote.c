@@ -115,6 +115,8 @@ INLINE void decide_body(EITHER_SET, vote *self, const lanes *opinions, int64_t c
             if (self->answers[w] >= 0) ((float *)self->probabilities)[self->answers[w]] += self->weights[w];
         normalise(self->probabilities, groups);
     }
+    if (self->plan->vote != ADAMANT_VOTE_STACKED && self->answers[heaviest(self)] < 0) /* nobody has an opinion */
+        for (int g = 0; g < groups; g++) self->probabilities[g] = masked(among(g, classes), all(1 / (float)classes));
 }
 DISPATCHED(decide, (vote *self, const lanes *opinions, int64_t classes), (self, opinions, classes))
 

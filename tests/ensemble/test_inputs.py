@@ -35,6 +35,7 @@ def as_dicts(X):
         lambda X: dict(zip(NAMES, X.T.tolist(), strict=True)),
         lambda X: pd.DataFrame(X, columns=NAMES, index=range(len(X), 0, -1)),
         lambda X: pl.DataFrame(X, schema=NAMES),
+        lambda X: pl.LazyFrame(X, schema=NAMES),
         lambda X: pa.table(list(X.T), names=NAMES),
     ],
 )
@@ -124,6 +125,7 @@ def test_categories_are_learned_without_an_order():
         (lambda e: e.replay(np.ones((2, 5)), [0, 1], batch=0), "batch must be"),
         (lambda e: e.predict(np.ones(5)), "two dimensions"),
         (lambda e: e.predict([[1] * 5, [1] * 4]), "of one length"),
+        (lambda e: e.predict({"A": [1.0], "B": [2.0]}), "none of the columns"),
         (lambda e: e.predict({"a": 1.0}), "one value for each row"),
         (lambda e: e.predict({"a": [1], "b": [1, 2]}), "differ in length"),
         (lambda e: e.predict(pd.DataFrame([[1, 2]], columns=["a", "a"])), "same name"),

@@ -27,10 +27,11 @@ def test_a_lone_river_worker_answers_as_it_does_alone(stream, one_by_one):
     [
         naive_bayes.GaussianNB(),
         preprocessing.StandardScaler() | linear_model.SoftmaxRegression(),
+        preprocessing.StandardScaler() | linear_model.LogisticRegression(),
         GaussianNB(),
         SGDClassifier(random_state=0),
     ],
-    ids=["river", "pipeline", "probabilities", "labels only"],
+    ids=["river", "pipeline", "binary", "probabilities", "labels only"],
 )
 def test_a_worker_is_retrained_after_a_drift_on_unscaled_rows_with_gaps(stream, worker):
     X, y = stream(500)
@@ -54,6 +55,12 @@ def test_outside_and_built_in_workers_share_the_vote(untidy, one_by_one, tmp_pat
         ensemble.save(tmp_path / "state")
     predictions += pickle.loads(pickle.dumps(ensemble)).replay(rows[100:], labels[100:], 5).tolist()
     assert predictions == one_by_one(fresh, rows, labels, 5)
+
+
+@pytest.mark.parametrize("vote", ["stacked", "heaviest", "majority"])
+def test_with_no_opinion_yet_the_only_label_is_certain(vote):
+    ensemble = DriftEnsemble([GaussianNB()], vote=vote).partial_fit([[1], [2]], ["a", "a"])
+    assert ensemble.predict_proba_one([1]) == {"a": 1}
 
 
 def test_an_estimator_of_counts_gets_them_unscaled():

@@ -50,6 +50,11 @@ class RiverWorker(Outside):
             return {self._model.predict_one(_present(named)): 1.0}
 
     def learn(self, engine: Engine, named: Row, label: Hashable, labels: Sequence[Hashable]) -> None:
+        if label not in (0, 1) and not getattr(self._given, "_multiclass", True):
+            from river.multiclass import OneVsRestClassifier
+
+            self._given = OneVsRestClassifier(self._given)
+            self.restart(engine, KEPT_ROWS, labels)
         self._model.learn_one(_present(named), label)
         self._recent.append((_present(named), label))
 

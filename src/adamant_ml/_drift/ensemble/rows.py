@@ -70,6 +70,11 @@ class Rows:
         self._table = table = _gather(source)
         is_nameless = table.names is None and not vocabulary.names
         self._names = names = self._name_values() if table.names is None else table.names
+        if names and vocabulary.names and set(names).isdisjoint(vocabulary.names):
+            known = reprlib.repr(vocabulary.names)
+            raise InputError(
+                f"none of the columns {reprlib.repr(names)} is among the features so far, {known}"
+            )
         is_number = table.is_number or [table.numbers is not None] * len(names)
         self._number_names = tuple(compress(names, is_number))
         self._other_names = tuple(name for name, skipped in zip(names, is_number, strict=True) if not skipped)
@@ -133,11 +138,13 @@ def _merge(is_number: tuple[bool, ...], numbers: Iterable[float], others: Iterab
 def _gather(source: Any) -> Table:
     if isinstance(source, Mapping):
         return _from_columns(tuple(source), [_column(name, column) for name, column in source.items()])
+    if hasattr(type(source), "collect_schema") and hasattr(type(source), "collect"):
+        source = source.collect()
     if hasattr(source, "columns"):
         names = tuple(source.column_names if hasattr(type(source), "column_names") else source.columns)
         if twice := [name for name, count in Counter(names).items() if count > 1]:
             raise InputError(f"two columns have the same name, {twice[0]!r}")
-        return _from_columns(names, [np.asarray(source[name]) for name in names])
+        return _from_columns(names, [_column(name, source[name]) for name in names])
     if hasattr(source, "tocsr"):
         return Table(source.shape[0], numbers=source.tocsr()) if source.shape[0] else Table(0)
     if hasattr(source, "__array__"):
@@ -156,7 +163,7 @@ def _gather(source: Any) -> Table:
 
 
 def _column(name: Hashable, values: Any) -> NDArray[Any]:
-    column = np.asarray(values, None if hasattr(values, "dtype") else object)
+    column = np.asarray(values, None if hasattr(type(values), "__array__") else object)
     if column.ndim != 1:
         raise InputError(
             f"column {name!r} must hold one value for each row; for one row, use the _one methods"
