@@ -3,6 +3,7 @@
 import copy
 import enum
 import pickle
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -248,3 +249,8 @@ def test_pooled_cells_are_those_of_all_their_runs():
     merged = of(*rows, names="x y option cost").recoded(pooled.schema)
     assert (merged.costs.item(), merged.counts.item()) == (5, 5)
     assert_allclose(merged.standard_errors, pooled.standard_errors)
+
+
+def test_the_first_stored_format_still_opens():
+    stored = Path(__file__).parents[1] / "stored" / "measurements-1.section"
+    assert am.Measurements.from_bytes(stored.read_bytes()) == am.Measurements(RUNS)
