@@ -18,7 +18,7 @@ import adamant_ml as am
 from adamant_ml._model.writer import repacked
 from adamant_ml._report.uncertainty import saving_interval
 from adamant_ml._report.verdict import judge
-from adamant_ml._report.winners import winner_map
+from adamant_ml._report.winners import standings, winner_map
 from tests.report.tables import crossing, fitted
 
 
@@ -78,6 +78,15 @@ def test_an_option_that_never_ran_is_suggested_and_its_stand_in_cost_is_owned_up
     (gap,) = (each for each in report.measure_next if each.kind == "unmeasured")
     assert (gap.environment["load"], gap.options) == (1.0, ("high",))
     assert "1 option never ran here" in str(report)
+
+
+def test_standings_of_a_long_table_with_gaps_are_those_of_pandas():
+    table = pd.DataFrame(crossing(5000)).sample(frac=0.8, random_state=0)
+    costs = table.pivot(index="load", columns="option", values="cost")
+    runs = am.Measurements(table)
+    for each in standings(runs, runs.filled_costs.argmin(axis=1)):
+        regrets = costs[each.option] - costs.min(axis=1)
+        assert (each.measured, each.worst_regret) == (regrets.count(), regrets.max())
 
 
 def test_noise_is_not_said_to_pay():

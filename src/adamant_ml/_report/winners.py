@@ -16,6 +16,7 @@ MOST_VALUES = 10
 """A feature with more values than this is drawn in `RANGES` ranges that hold about as many environments."""
 RANGES = 8
 AXES_TRIED = 8
+CACHED_ROWS = 2048
 NO_WINNER = -1
 
 
@@ -58,11 +59,16 @@ class Bins(NamedTuple):
 
 def standings(runs: Measurements, winners: Array) -> list[Standing]:
     """The most frequent winner first."""
-    costs = runs.costs
-    best = runs.filled_costs[np.arange(len(runs)), winners, None]  # with no winner, any option is best
+    costs, filled = runs.costs, runs.filled_costs
+    best = filled[np.arange(len(runs)), winners, None]  # with no winner, any option is best
     wins = np.bincount(winners[winners != NO_WINNER], minlength=len(runs.options))
-    means, regrets = np.einsum("eo->o", runs.filled_costs) / len(runs), np.fmax.reduce(costs - best, axis=0)
-    measured, failed = np.einsum("eo->o", costs == costs, dtype=int), np.einsum("eo->o", runs.failures)
+    means, failed = np.einsum("eo->o", filled) / len(runs), np.einsum("eo->o", runs.failures)
+    regrets, measured = np.full(len(means), np.nan), np.full(len(means), len(runs))
+    for rows in (slice(first, first + CACHED_ROWS) for first in range(0, len(runs), CACHED_ROWS)):
+        behind = np.subtract(costs[rows].T, best[rows].T, order="C")
+        regrets = np.fmax(regrets, np.fmax.reduce(behind, axis=1))
+        if filled is not costs:
+            measured -= np.isnan(behind).sum(axis=1)
     return [
         Standing(
             runs.options[option],
