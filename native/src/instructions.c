@@ -1,4 +1,6 @@
 /* Choose which build of the kernels a handle runs. */
+#include <float.h>
+
 #include "kernels.h"
 
 /* Below this many multiply-adds, the longer shuffles of 512-bit vectors cost more than their width gains. */
@@ -32,16 +34,21 @@ static adamant_instructions widest(void) {
     return ADAMANT_BASELINE;
 }
 
-static int is_small_step(const struct step *step, uint32_t source) {
-    return step->kind == STEP_DENSE && step->source == source && step->outputs <= BLOCK &&
-           step->activation <= LAST_COMMON_ACTIVATION;
+static int is_small_step(const struct step *step, uint32_t source, uint32_t inputs) {
+    return step->kind == STEP_DENSE && step->source == source && step->inputs == inputs && inputs <= BLOCK &&
+           step->outputs <= BLOCK && step->activation <= LAST_COMMON_ACTIVATION;
+}
+
+static int is_at_most_a_clamp(const struct step *step) {
+    return step->activation == ACTIVATION_IDENTITY ||
+           (step->activation == ACTIVATION_CLAMP && step->low >= -FLT_MAX && step->high >= step->low);
 }
 
 static int shape_of(const struct scaling *scaling, const struct machine *machine) {
     const struct step *steps = AT(struct step, machine, machine->steps_at);
     int is_small = machine->steps == 2 && machine->first_cost == NO_COSTS && scaling->inputs > 0 &&
-                   scaling->inputs <= BLOCK && is_small_step(steps, 0) && is_small_step(steps + 1, scaling->inputs) &&
-                   steps[0].inputs == scaling->inputs && steps[1].inputs == steps[0].outputs &&
+                   is_small_step(steps, 0, scaling->inputs) &&
+                   is_small_step(steps + 1, scaling->inputs, steps[0].outputs) && is_at_most_a_clamp(steps + 1) &&
                    machine->first_score == scaling->inputs + steps[0].outputs;
     return !is_small ? ANY_SHAPE : scaling->kind == SCALING_CURVES ? SMALL_CURVED : SMALL_DIRECT;
 }

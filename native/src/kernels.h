@@ -26,8 +26,8 @@ struct adamant_kernels {
                   double *values);
 };
 
-/* A small machine is two dense steps in a row, with common activations and no costs, and no part of it is wider
- * than a BLOCK. Its scaling is curved or direct. */
+/* A small machine is two dense steps in a row, with a common activation between them and no costs, and no part of
+ * it is wider than a BLOCK. Its scaling is curved or direct. */
 enum { ANY_SHAPE, SMALL_CURVED, SMALL_DIRECT, SHAPES };
 
 extern const struct adamant_kernels adamant_baseline_float[SHAPES], adamant_baseline_double[SHAPES];

@@ -44,7 +44,7 @@ static uint32_t select_one(const adamant_machine *handle, const double *environm
     TAPE(tape, handle);
     size_t needed = cost || costs ? SIZE_MAX : machine->first_score + machine->options;
     if (!fill_tape(handle, environment, tape, needed)) return REFUSED;
-    uint32_t option = winner(tape + machine->first_score, machine->options, allowed);
+    uint32_t option = winner(tape + machine->first_score, UNBOUNDED, machine->options, allowed);
     if (machine->first_cost == NO_COSTS) return option;
     if (cost) *cost = cost_of(machine, exponential(splat(tape[machine->first_cost + option]))[0]);
     if (costs) expected_costs(machine, tape, costs);

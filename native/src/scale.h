@@ -76,10 +76,10 @@ INLINE int scale_directly(const struct scaling *scaling, const double *environme
         size_t at = i * READING_LANES;
         readings origin = load_readings(AT(double, scaling, scaling->base_at) + at);
         centred[i] = next_readings(scaling, environment, at) - origin;
-        leading = reading_at_least(leading_power(centred[i]), leading);
+        leading = larger_power(leading_power(centred[i]), leading);
     }
     UNROLLED for (unsigned distance = READING_LANES / 2; distance; distance /= 2)
-        leading = reading_at_least(exchange_readings(leading, distance), leading);
+        leading = larger_power(exchange_readings(leading, distance), leading);
     PRAGMA(GCC unroll 2) for (size_t i = 0; i < count; i++)
         store_inputs(tape + i * READING_LANES, shrink(centred[i], leading, scaling->largest));
     return bits_of(leading[0]) != INFINITY_BITS;

@@ -7,44 +7,48 @@
 #include "scale.h"
 #include "winner.h"
 
-/* Inputs in registers reach all lanes sooner by a shuffle than through memory. */
-enum home { IN_MEMORY, IN_REGISTERS };
+/* The hidden layer reads its inputs from memory. The last takes them from registers by a shuffle, which is sooner,
+ * and leaves its activation, at most a clamp, to the winner's own. */
+enum layer { HIDDEN, LAST };
 
 /* dense_tile with its loop unrolled. */
-INLINE void small_tile(const struct step *step, const real *weights, const vector *inputs, enum home home, int width,
+INLINE void small_tile(const struct step *step, const real *weights, const vector *inputs, enum layer layer, int width,
                        vector *outputs) {
     chains sums;
     start_chains(sums, weights, width, OUTPUTS_ACROSS);
     UNROLLED for (unsigned i = 0; i < BLOCK; i++) {
         if (i >= step->inputs) break;
-        vector input = home == IN_MEMORY ? splat(((const real *)inputs)[i]) : spread(inputs[i / LANES], i % LANES);
+        vector input = layer == HIDDEN ? splat(((const real *)inputs)[i]) : spread(inputs[i / LANES], i % LANES);
         add_input(sums[i % CHAINS], weights, i, input, width, OUTPUTS_ACROSS);
     }
-    UNROLLED for (int tile = 0; tile < width; tile++) outputs[tile] = common_activation(step, joined(sums, tile));
+    UNROLLED for (int tile = 0; tile < width; tile++)
+        outputs[tile] = layer == HIDDEN ? common_activation(step, joined(sums, tile)) : joined(sums, tile);
 }
 
-INLINE void small_step(const struct machine *machine, const struct step *step, const vector *inputs, enum home home,
+INLINE void small_step(const struct machine *machine, const struct step *step, const vector *inputs, enum layer layer,
                        vector *outputs) {
     const real *weights = AT(real, machine, step->weights_at);
-    if (DENSE_TILE == 1 || step->outputs <= LANES) small_tile(step, weights, inputs, home, 1, outputs);
-    else if (BLOCK_VECTORS == DENSE_TILE) small_tile(step, weights, inputs, home, DENSE_TILE, outputs);
+    if (DENSE_TILE == 1 || step->outputs <= LANES) small_tile(step, weights, inputs, layer, 1, outputs);
+    else if (BLOCK_VECTORS == DENSE_TILE) small_tile(step, weights, inputs, layer, DENSE_TILE, outputs);
     else
         for (size_t at = 0; at < step->outputs; at += DENSE_TILE * LANES)
-            small_tile(step, weights + at, inputs, home, DENSE_TILE, outputs + at / LANES);
+            small_tile(step, weights + at, inputs, layer, DENSE_TILE, outputs + at / LANES);
 }
 
 INLINE uint32_t small_winner(const struct machine *machine, const vector *inputs, const uint64_t *allowed) {
     const struct step *steps = AT(struct step, machine, machine->steps_at);
     vector hidden[BLOCK_VECTORS] = {{0}}, scores[BLOCK_VECTORS] = {{0}};
-    small_step(machine, steps, inputs, IN_MEMORY, hidden);
+    struct bounds bounds = UNBOUNDED;
+    if (steps[1].activation == ACTIVATION_CLAMP) bounds = (struct bounds){(real)steps[1].low, (real)steps[1].high};
+    small_step(machine, steps, inputs, HIDDEN, hidden);
     if (LANES == BLOCK || machine->options <= LANES) {
-        small_tile(steps + 1, AT(real, machine, steps[1].weights_at), hidden, IN_REGISTERS, 1, scores);
+        small_tile(steps + 1, AT(real, machine, steps[1].weights_at), hidden, LAST, 1, scores);
         if (machine->options > LANES) __builtin_unreachable();
-        return winner((const real *)scores, machine->options, allowed);
+        return winner((const real *)scores, bounds, machine->options, allowed);
     }
     if (machine->options > BLOCK) __builtin_unreachable();
-    small_step(machine, steps + 1, hidden, IN_REGISTERS, scores);
-    return winner((const real *)scores, machine->options, allowed);
+    small_step(machine, steps + 1, hidden, LAST, scores);
+    return winner((const real *)scores, bounds, machine->options, allowed);
 }
 
 static uint32_t select_small_curved(const adamant_machine *handle, const double *environment,

@@ -101,6 +101,17 @@ INLINE vector at_most(vector value, vector high) { return SMALLER(vector, ps, f3
 #define at_most reading_at_most
 #endif
 
+/* The larger of two powers of two. Their bits compare as integers, which x86 does in fewer cycles. */
+INLINE readings larger_power(readings a, readings b) {
+#if VECTOR_SIZE == 64
+    return (readings)_mm512_max_epi32((__m512i)a, (__m512i)b);
+#elif VECTOR_SIZE == 32
+    return (readings)_mm256_max_epi32((__m256i)a, (__m256i)b);
+#else
+    return reading_at_least(a, b);
+#endif
+}
+
 INLINE vector clamp(vector value, real low, real high) { return at_most(at_least(value, splat(low)), splat(high)); }
 
 INLINE vector square_root(vector value) {
