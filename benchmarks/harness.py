@@ -1,6 +1,7 @@
 """What every benchmark shares: interleaved timing, the data folder, and Markdown tables."""
 
 import argparse
+import math
 import timeit
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
@@ -18,17 +19,12 @@ def best_times(
     timers = {
         name: call if isinstance(call, timeit.Timer) else timeit.Timer(call) for name, call in calls.items()
     }
-    repeats, best, spent = {}, {}, 0.0
-    for name, timer in timers.items():
-        repeats[name] = 1
-        while (taken := timer.timeit(repeats[name])) < ROUND_SECONDS:
-            repeats[name] *= 2
-        best[name] = taken / repeats[name]
-        spent += taken
+    repeats, best, spent = dict.fromkeys(timers, 1), dict.fromkeys(timers, math.inf), 0.0
     while spent < seconds:
         for name, timer in timers.items():
             taken = timer.timeit(repeats[name])
             best[name] = min(best[name], taken / repeats[name])
+            repeats[name] = math.ceil(ROUND_SECONDS / best[name])
             spent += taken
     return best
 
