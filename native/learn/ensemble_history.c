@@ -49,10 +49,11 @@ INLINE void encode(const history *past, const double *row, int16_t *codes) {
 }
 
 INLINE void encode_latest_body(EITHER_SET, history *past, int64_t count) {
-    for (; past->coded < count; past->coded++) {
-        size_t start = (size_t)slot_of(past, past->count - 1 - past->coded) * past->feature_room;
+    for (int64_t t = past->count - count; t < past->count - past->coded; t++) {
+        size_t start = (size_t)slot_of(past, t) * past->feature_room;
         encode(past, past->rows + start, past->codes + start);
     }
+    past->coded = count;
 }
 DISPATCHED(encode_latest, (history *past, int64_t count), (past, count))
 

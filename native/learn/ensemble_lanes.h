@@ -40,7 +40,7 @@ typedef uint8_t byte_lanes __attribute__((vector_size(8), may_alias));
 INLINE int groups_of(int64_t count) { return (int)((count + LANES - 1) / LANES); }
 INLINE lanes all(float value) { return (lanes){value, value, value, value, value, value, value, value}; }
 INLINE lanes to_floats(whole_lanes whole) { return __builtin_convertvector(whole, lanes); }
-INLINE lanes widened(code_lanes codes) { return to_floats(__builtin_convertvector(codes, whole_lanes)); }
+INLINE lanes widened(code_lanes c) { return to_floats((whole_lanes){c[0], c[1], c[2], c[3], c[4], c[5], c[6], c[7]}); }
 INLINE float sum_of(lanes v) { return ((v[0] + v[4]) + (v[2] + v[6])) + ((v[1] + v[5]) + (v[3] + v[7])); }
 
 /* A mask of the lanes where a < b. gcc compares lane by lane where a vector is wider than the registers. */
