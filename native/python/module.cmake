@@ -13,7 +13,7 @@ set_source_files_properties(${PROJECT_BINARY_DIR}/bindings.c PROPERTIES COMPILE_
 
 python_add_library(_core MODULE WITH_SOABI bindings.c ${ADAMANT_SOURCES} ${LEARNERS} ${ENTRY_POINTS})
 target_include_directories(_core PRIVATE native/include native/src native/learn)
-target_compile_options(_core PRIVATE -Wall -Wextra -ffp-contract=off -fno-math-errno -O2 -fno-plt)
+target_compile_options(_core PRIVATE -Wall -Wextra -Wno-psabi -ffp-contract=off -fno-math-errno -O2 -fno-plt)
 set_source_files_properties(native/python/fast_rows.c PROPERTIES COMPILE_OPTIONS -O3)
 target_compile_definitions(_core PRIVATE ADAMANT_WITH_TRACE)
 target_link_libraries(_core PRIVATE m)
