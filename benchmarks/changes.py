@@ -77,7 +77,10 @@ def world_of(change: Change, data: Path | None) -> World:
     folder = data / "selection" if data and change.table != "dds_cyclone" else shipped
     table, features = pd.read_csv(next(folder.glob(f"{change.table}.csv*"))), list(change.features)
     old, new = (
-        table[table[change.column] == value].groupby([*features, "option"], dropna=False).cost.mean().unstack()
+        table[table[change.column] == value]
+        .groupby([*features, "option"], dropna=False)
+        .cost.mean()
+        .unstack()
         for value in (change.old, change.new)
     )
     rows, options = old.index.intersection(new.index), old.columns.intersection(new.columns)

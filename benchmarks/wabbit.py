@@ -2,6 +2,7 @@
 
 import math
 import random
+from collections.abc import Callable
 
 import numpy as np
 from vowpalwabbit import Workspace
@@ -14,7 +15,6 @@ SETTINGS = (
     "--squarecb --gamma_scale 100",
     "--squarecb --gamma_scale 1000",
 )
-PRETRAINING_PASSES = 10
 
 
 class Wabbit:
@@ -24,7 +24,7 @@ class Wabbit:
     have to learn each environment's level.
     """
 
-    def __init__(self, world: World, setting: str, seed: int) -> None:
+    def __init__(self, world: World, setting: str, seed: int, passes: int = 10) -> None:
         self.workspace = Workspace(f"--cb_explore_adf {setting} -q sa -q ea --quiet --random_seed {seed}")
         self.random = random.Random(seed)
         self.levels = world.costs[0].min(axis=1).tolist()
@@ -35,7 +35,7 @@ class Wabbit:
             for row, environment in enumerate(world.environments)
         ]
         cells = list(np.ndindex(world.costs[0].shape))
-        for _ in range(PRETRAINING_PASSES):
+        for _ in range(passes):
             self.random.shuffle(cells)
             for row, option in cells:
                 self.learn(row, option, world.costs[0][row, option], 1 / len(self.actions))
@@ -43,10 +43,24 @@ class Wabbit:
     def predict(self, row: int) -> list[float]:
         return self.workspace.predict([self.shared[row], *self.actions])
 
-    def learn(self, row: int, option: int, cost: float, chance: float) -> None:
+    def labelled(self, row: int, option: int, cost: float, chance: float) -> list[str]:
         lines = [self.shared[row], *self.actions]
         lines[option + 1] = f"0:{math.log(cost / self.levels[row]):.5f}:{chance:.6g} {lines[option + 1]}"
-        self.workspace.learn(lines)
+        return lines
+
+    def learn(self, row: int, option: int, cost: float, chance: float) -> None:
+        self.workspace.learn(self.labelled(row, option, cost, chance))
+
+    def rehearsal(self, steps: list[tuple[int, int, float]]) -> Callable[[], None]:
+        """A call that predicts and learns each (row, option, cost), from lines that are written beforehand."""
+        lines = [([self.shared[step[0]], *self.actions], self.labelled(*step, 0.9)) for step in steps]
+
+        def run() -> None:
+            for question, answer in lines:
+                self.workspace.predict(question)
+                self.workspace.learn(answer)
+
+        return run
 
     def replay(self, world: World, seed: int) -> list[int]:
         picks, options = [], range(len(self.actions))

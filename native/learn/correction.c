@@ -91,6 +91,7 @@ adamant_status adamant_correction_restore(adamant_correction *correction, const 
         return ADAMANT_ERROR_MALFORMED;
     memcpy(correction->sites, (const char *)bytes + sizeof *state, size - sizeof *state);
     if (!is_sound(correction)) return ADAMANT_ERROR_MALFORMED;
+    state->switched_at = -INFINITY; /* that time was on another clock */
     for (uint32_t number = 0; number < state->site_count; number++) adamant_index_site(correction, (int32_t)number);
     return ADAMANT_OK;
 }
@@ -124,6 +125,7 @@ void adamant_correction_beliefs(adamant_correction *correction, const double *en
             double variance, gap = cell->gap;
             if (cell->count > 0 && !site->is_known) gap = adamant_own_gap(correction, cell, &variance);
             costs[option] = sign * adamant_cost(correction, (double)cell->before + gap);
+            if (cell->has_failed && cell->has_collapsed && cell->count > 0 && !cell->streak) costs[option] = INFINITY;
             counts[option] = cell->count;
         }
         labels[row] = ((struct state *)correction->state)->has_labels ? adamant_label_near(correction, site) : NONE;

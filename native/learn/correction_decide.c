@@ -6,7 +6,7 @@
 #define CAUTION 1.0  /* standard deviations by which hearsay must beat the model's pick */
 #define OPTIMISM 2.0 /* and those that a trial may hope for */
 #define FIRST_OPTIMISM 1.5
-#define PATIENCE 15.0
+#define PATIENCE 20.0
 #define MOST_OPTIMISM 8.0
 #define TRIAL_LIMIT 3.9
 #define RECHECK_GROWTH 0.5

@@ -8,19 +8,19 @@
  * of the gaps is estimated from the neighbours themselves, so where none has surely moved, nothing moves. */
 #include "correction_state.h"
 
-#define ALL 0.1
-#define NEAR 0.1
-#define NEAR_ALIKE 0.15
+#define ALL 0.05
+#define NEAR 0.08
+#define NEAR_ALIKE 0.2
 #define ALIKE 0.05
 #define SAME 0.1
 #define SAME_NEAR 0.25
 #define SAME_NEAR_ALIKE 0.22
 #define ALONE 0.03  /* what a cell shares with no other */
-#define REACH 2.0   /* the squared distance at which `near` is a half */
+#define REACH 3.0   /* the squared distance at which `near` is a half */
 #define LIKENESS 0.5 /* the same for `alike` */
 #define UNDOING 0.5 /* the variance of the share of the last change that this one undoes */
 #define SIZE_WEIGHT 3.0 /* the neighbours that the first estimate of the size is worth */
-#define OTHERS_WEIGHT 1.0
+#define OTHERS_WEIGHT 0.5 /* of another option's gap in that estimate */
 #define LABEL_REACH 1.0 /* squared distances */
 #define COLLAPSE_REACH 1.0
 #define SHARED_TROUBLE 3

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from adamant_ml._acculate import AccuLate as AccuLate
     from adamant_ml._adaptive import AdaptiveSelector as AdaptiveSelector
+    from adamant_ml._adaptive import Event as Event
     from adamant_ml._drift import DriftEnsemble as DriftEnsemble
     from adamant_ml._drift import DriftMonitor as DriftMonitor
     from adamant_ml._drift import Level as Level
@@ -25,6 +26,7 @@ _HOMES = {
     "Decision": "_model",
     "DriftEnsemble": "_drift",
     "DriftMonitor": "_drift",
+    "Event": "_adaptive",
     "Level": "_drift",
     "Measurements": "_measurements",
     "Selector": "_selector",

@@ -35,7 +35,9 @@ class Settings(NamedTuple):
             raise InputError(f"an AdaptiveSelector starts from a Selector, not {SHORT.repr(selector)}")
         if explore not in (True, False):
             raise InputError(f"explore must be True or False, not {SHORT.repr(explore)}")
-        if not (isinstance(min_gain, Real) and 0 <= float(min_gain) < math.inf):
+        runs = selector.measurements
+        most_gain = math.inf if runs is not None and runs.maximize else 1
+        if not (isinstance(min_gain, Real) and 0 <= float(min_gain) < most_gain):
             raise InputError(f"min_gain must be a share of the cost, such as 0.1, not {SHORT.repr(min_gain)}")
         if not (isinstance(dwell_s, Real) and 0 <= float(dwell_s) < math.inf):
             raise InputError(f"dwell_s must be a number of seconds, 0 or more, not {SHORT.repr(dwell_s)}")

@@ -1,0 +1,222 @@
+"""Saving, replaying logs, threads, forks, memory, and the examples."""
+
+import copy
+import csv
+import math
+import pickle
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import adamant_ml as am
+from adamant_ml._adaptive.snapshot import FORMAT
+from tests.adaptive.worlds import GRID, best, calm, drifts, excess, of_kind, run, scaled
+from tests.native.toolchain import GCC, Build
+
+ROOT = Path(__file__).parents[2]
+SLOW_A = scaled(a=4)
+
+
+def through_a_file(live, folder):
+    live.save(folder / "live")
+    return am.AdaptiveSelector.load(folder / "live")
+
+
+@pytest.mark.parametrize("steps", [0, 8, 400])
+@pytest.mark.parametrize("grid", [GRID, None], ids=["grid", "continuous"])
+def test_a_saved_pickled_or_copied_one_goes_on_alike(start, tmp_path, steps, grid):
+    live = start(explore=True, allowed=["a", "b"], min_gain=0.01)
+    run(live, calm, 200, grid=grid)
+    run(live, SLOW_A, steps, grid=grid)
+    others = [
+        through_a_file(live, tmp_path),
+        pickle.loads(pickle.dumps(live)),
+        copy.copy(live),
+        copy.deepcopy(live),
+    ]
+    assert [other.on_event for other in others] == [None, None, live.on_event, live.on_event]
+    expected = run(live, SLOW_A, 500, grid=grid, seed=1)
+    assert all(run(other, SLOW_A, 500, grid=grid, seed=1) == expected for other in others)
+
+
+def test_the_refitted_selector_is_saved_too(start, tmp_path):
+    live = start(refit="inline")
+    run(live, SLOW_A, 300)
+    loaded = through_a_file(live, tmp_path)
+    assert loaded.selector.content == live.selector.content
+    assert loaded.selector.select((0, 0)) == "b"
+    assert loaded.measurements == live.measurements
+
+
+def test_a_dwell_does_not_outlast_a_restart(start, tmp_path):
+    live = start(dwell_s=1e9)
+    live.decide((0, 0))
+    assert through_a_file(live, tmp_path).decide((1, 0)).option == "b"
+
+
+def test_the_stored_sample_opens_and_answers_the_same():
+    live = am.AdaptiveSelector.load(ROOT / "tests" / "stored" / "adaptive-1.state")
+    assert [live.decide(place).option for place in GRID] == ["b"] * len(GRID)
+    assert live.decide((0, 0), ["a"]).expected_cost == pytest.approx(40, rel=0.1)
+    assert live.measurements.counts[0, 1] > 10
+
+
+def test_damaged_files_are_refused(start, selector, tmp_path):
+    path, live = tmp_path / "live", start()
+    run(live, SLOW_A, 100)
+    live.save(path)
+    whole = path.read_bytes()
+    fields, sections = FORMAT.unpack(whole, lambda *parts: parts)
+    cases = {
+        "truncated": whole[:-9],
+        "checksum": whole[:-9] + bytes([whole[-9] ^ 1]) + whole[-8:],
+        "not a saved adaptive selector": bytes(selector.content),
+        "does not fit": FORMAT.pack(fields, sections | {"state": sections["state"][:-8]}),
+        "its evidence": FORMAT.pack(fields, sections | {"state": b"\xfe" * len(sections["state"])}),
+        "damaged": FORMAT.pack(fields | {"allowed": [7]}, sections),
+    }
+    for message, content in cases.items():
+        path.write_bytes(content)
+        with pytest.raises(am.AdamantError, match=message):
+            am.AdaptiveSelector.load(path)
+
+
+@pytest.fixture
+def log():
+    random = np.random.default_rng(0)
+    places = [GRID[i] for i in random.integers(len(GRID), size=3000)]
+    picks = [best(calm, place) for place in places]
+    costs = [(calm if i < 2000 else SLOW_A)(*places[i])[pick] for i, pick in enumerate(picks)]
+    costs[5:7] = math.inf, None
+    return [
+        {"time": i, "x": x, "y": y, "option": pick, "cost": cost}
+        for i, ((x, y), pick, cost) in enumerate(zip(places, picks, costs, strict=True))
+    ]
+
+
+def test_replaying_a_log_is_observing_its_rows_in_order(start, events, log, tmp_path):
+    by_hand = start()
+    for row in log:
+        if row["cost"] is not None:
+            by_hand.observe(am.Decision(row["option"], am.Source.KNOWN, math.nan, row), row["cost"])
+    assert len(drifts(events)) == 1
+    assert by_hand.decide((0, 0)).option == "b"
+    frame = pd.DataFrame(log)
+    frame.to_csv(tmp_path / "log.csv", index=False)
+    frame.rename(columns=str.upper).to_csv(
+        tmp_path / "saved.csv", sep=";", decimal=",", encoding="utf-16", index=False
+    )
+    for source in log, frame, tmp_path / "log.csv", str(tmp_path / "saved.csv"):
+        live = start()
+        assert live.replay(source) is am.Level.NORMAL
+        assert live.measurements == by_hand.measurements
+
+
+def test_a_log_may_hold_best_options_or_nothing(start):
+    live = start()
+    live.replay({"x": [], "y": [], "option": [], "cost": []})
+    live.replay(
+        {"x": [0, 0, 1], "y": [0, 0, 0], "used": list("aab"), "won": ["c", "c", None]}, "used", None, "won"
+    )
+    assert [live.decide(place).option for place in ((0, 0), (1, 0))] == ["c", "b"]
+
+
+@pytest.mark.parametrize(
+    ("fault", "message"),
+    [
+        ({"option": "z"}, "'option': 'z'"),
+        ({"x": ""}, "'x'"),
+        ({"y": "inf"}, "'y'"),
+        ({"cost": "slow"}, "'cost'"),
+    ],
+)
+def test_a_wrong_row_is_named_and_no_row_is_taken(start, selector, log, tmp_path, fault, message):
+    log[2900] |= fault
+    with (tmp_path / "log.csv").open("w") as file:
+        csv.writer(file).writerows([log[0], *(row.values() for row in log)])
+    live = start()
+    with pytest.raises(am.AdamantError, match=f"log.csv.*line 2902, column {message}"):
+        live.replay(tmp_path / "log.csv")
+    assert live.measurements == selector.measurements
+
+
+def test_eight_threads_share_one_through_a_refit(start, events):
+    live, interval = start(explore=True, refit="inline", allowed=["a", "b"]), sys.getswitchinterval()
+
+    def work(seed):
+        decisions = run(live, SLOW_A, 2000, seed=seed, grid=GRID if seed % 2 else None)
+        pickle.loads(pickle.dumps(live))
+        return decisions
+
+    sys.setswitchinterval(1e-4)
+    try:
+        with ThreadPoolExecutor(8) as pool:
+            results = list(pool.map(work, range(8)))
+    finally:
+        sys.setswitchinterval(interval)
+    assert all(excess(decisions[1000:], SLOW_A) < 1 for decisions in results)
+    assert len(of_kind(events, "refit")) == len(of_kind(events, "swap", "refit-rejected"))
+    assert live.selector.select((0, 0)) == "b"
+
+
+@pytest.mark.slow
+def test_both_sides_of_a_fork_finish_the_refit(script):
+    assert (
+        script("""
+        import warnings
+        warnings.simplefilter("ignore", DeprecationWarning)
+        swapped = threading.Event()
+        live = am.AdaptiveSelector(selector, on_event=lambda event: event.kind == "swap" and swapped.set())
+        run(live, scaled(a=4), 300)
+        child = os.fork()
+        run(live, scaled(a=4), 10)
+        print(swapped.wait(500), live.selector.select((0, 0)), end=" ", flush=True)
+        live.close()
+        os.waitpid(child, 0) if child else os._exit(0)
+    """)
+        == ["True", "b"] * 2
+    )
+
+
+@pytest.mark.slow
+def test_memory_is_flat_over_ten_million_decisions(script):
+    (growth,) = script("""
+        import contextlib, random, resource
+        live = am.AdaptiveSelector(selector, explore=True, refit="never")
+        def million(factor):
+            for step in range(1_000_000):
+                x = random.random() if step % 4 == 0 else step % 5 / 4
+                decision = live.decide({"x": x, "y": 0.0})
+                live.observe(decision, 10 * factor + 20 * x if decision.option == "a" else 28 - 15 * x)
+                if step % 100 == 0:
+                    with contextlib.suppress(am.AdamantError):
+                        live.observe(decision, "slow")
+            return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+        peaks = [million(1 + round % 3) for round in range(10)]
+        print(peaks[-1] - peaks[1])
+    """)
+    assert int(growth) < 1024  # KB
+
+
+@pytest.mark.slow
+def test_the_c_example_swaps_in_a_refit(dds_table, tmp_path):
+    examples = ROOT / "examples" / "closed_loop"
+    selector = am.Selector.fit(am.Measurements.read_csv(dds_table), known="index", fallback="ls-svm")
+    selector.save(tmp_path / "link.adamant")
+    program = Build(selector, tmp_path / "link", *GCC).program(examples / "middleware.c")
+    command = [sys.executable, examples / "refit.py", "link.adamant", "observed.csv", "refit.adamant"]
+    with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.DEVNULL) as refit:
+        try:
+            drift, swap = subprocess.check_output(program, cwd=tmp_path, text=True).splitlines()
+        finally:
+            refit.kill()
+    first = selector.select([5, 25, 200, 1, 50000])
+    assert drift.startswith("drift at message 3")
+    assert first in drift.split()
+    assert first not in swap.split()
+    assert float(swap.split()[-1]) < float(drift.split()[-3].rstrip(",")) / 5
