@@ -27,6 +27,7 @@ void adamant_correction_start(adamant_correction *correction, void *memory) {
     memset(lookup->first, NONE, sizeof lookup->first);
     for (int signal = 0; signal < SIGNALS; signal++)
         adamant_monitor_init(state->monitors + signal, ADAMANT_RULE_SEQUENTIAL, FALSE_ALARM_EVERY);
+    adamant_reset_monitors(state);
     state->noise = FIRST_NOISE;
     state->outlier_rate = FIRST_OUTLIER_RATE;
     state->current = state->settled = NONE;
@@ -112,10 +113,10 @@ static struct site *informed(adamant_correction *correction, struct site *site) 
 }
 
 void adamant_correction_beliefs(adamant_correction *correction, const double *environments, size_t count,
-                                double *costs, double *counts, int32_t *labels) {
+                                double *costs, double *counts, uint8_t *is_moved, int32_t *labels) {
     uint32_t options = correction->model.option_count;
     double sign = correction->settings.maximize ? -1.0 : 1.0;
-    for (size_t row = 0; row < count; row++, costs += options, counts += options) {
+    for (size_t row = 0; row < count; row++, costs += options, counts += options, is_moved += options) {
         struct query query;
         query.environment = environments + row * correction->model.feature_count;
         adamant_expected_costs(&correction->model, query.environment, NULL, &query.decision, query.costs);
@@ -127,6 +128,7 @@ void adamant_correction_beliefs(adamant_correction *correction, const double *en
             costs[option] = sign * adamant_cost(correction, (double)cell->before + gap);
             if (cell->has_failed && cell->has_collapsed && cell->count > 0 && !cell->streak) costs[option] = INFINITY;
             counts[option] = cell->count;
+            is_moved[option] = square(cell->shifted + cell->gap) > cell->variance;
         }
         labels[row] = ((struct state *)correction->state)->has_labels ? adamant_label_near(correction, site) : NONE;
     }

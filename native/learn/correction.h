@@ -86,10 +86,10 @@ adamant_status adamant_correction_restore(adamant_correction *correction, const 
 /* Write the environment of each site that has evidence, at most `capacity`, and return their number. */
 size_t adamant_correction_environments(const adamant_correction *correction, double *environments);
 
-/* For each row and option: the believed cost, lower being better, and the observations that it rests on. For each row:
- * the best option if it was told, or else -1. */
+/* For each row and option: the believed cost, lower being better, the observations that it rests on, and whether it
+ * has probably moved since the first model. For each row: the best option if it was told, or else -1. */
 void adamant_correction_beliefs(adamant_correction *correction, const double *environments, size_t count,
-                                double *costs, double *counts, int32_t *labels);
+                                double *costs, double *counts, uint8_t *is_moved, int32_t *labels);
 
 /* How a model does on the evidence: the mean logarithmic regret of its picks, and the error of their expected costs. */
 void adamant_correction_judge(adamant_correction *correction, const adamant_model *model, double *regret,

@@ -3,25 +3,29 @@
 
 #define SHARED_AT_ONCE 16 /* options, which bounds the time of a decision */
 #define NEWS_SHARE 16     /* a site listens again after news from one in this many sites */
-#define CAUTION 1.0  /* standard deviations by which hearsay must beat the model's pick */
+#define CAUTION 0.5  /* standard deviations by which hearsay must beat the model's pick */
 #define OPTIMISM 2.0 /* and those that a trial may hope for */
 #define FIRST_OPTIMISM 1.5
 #define PATIENCE 20.0
-#define MOST_OPTIMISM 8.0
-#define TRIAL_LIMIT 3.9
+#define MOST_DEVIATIONS 8.0
+#define TRIAL_LIMIT 2.99
 #define RECHECK_GROWTH 0.5
 #define LONGEST_RECHECK 65536
 #define RISK_PATIENCE 16.0
+#define CAUTION_PATIENCE 1.0
+#define FEW_RUNS 8
 #define LEAST_HOPE 0.005
 #define TRIAL_PATIENCE 1024 /* decisions, after which a trial's cost is no longer awaited */
 
 struct beliefs {
     struct site *site;
     struct cell *cells;
+    uint32_t former; /* the best allowed option when the epoch began */
     double scores[ADAMANT_MAX_OPTIONS];
 };
 
-static void believe(adamant_correction *correction, const struct query *query, struct beliefs *beliefs) {
+static void believe(adamant_correction *correction, const struct query *query, const uint64_t *allowed,
+                    struct beliefs *beliefs) {
     struct state *state = correction->state;
     int is_exact;
     struct site *site = beliefs->site = adamant_find_site(correction, query, &is_exact);
@@ -33,19 +37,35 @@ static void believe(adamant_correction *correction, const struct query *query, s
     for (uint32_t option = 0; option < correction->model.option_count; option++)
         scores[option] = is_exact || !site->has_priors ? cells[option].prior : adamant_prior(correction, query, option);
     /* A fallback's pick need not have the lowest expected cost, and it stands until something else is observed. */
-    double floor = scores[pick];
+    double floor = scores[pick], lowest = floor + ((double)cells[pick].before - cells[pick].prior);
+    beliefs->former = pick;
     for (uint32_t option = 0; option < correction->model.option_count; option++) {
         const struct cell *cell = cells + option;
         if (cell->count == 0) scores[option] = most(scores[option], floor);
-        scores[option] += ((double)cell->before - cell->prior) + (cell->rest ? cell->held : cell->gap);
+        scores[option] += (double)cell->before - cell->prior;
+        if (scores[option] < lowest && permits(allowed, option)) lowest = scores[beliefs->former = option];
+        scores[option] += cell->rest ? cell->held : cell->gap;
     }
 }
 
+/* Hearsay errs with heavy tails, and the busier a site has been, the more it matters to be right there. */
+static double deviations(double first, double visits, double patience) {
+    return least(first * sqrt(1.0 + visits / patience), MOST_DEVIATIONS);
+}
+
+/* The benefit of the doubt goes to the model's pick, and to an option that was the best here until the last drift and
+ * has hardly been seen to be worse. */
 static uint32_t believed_best(const adamant_correction *correction, const struct beliefs *beliefs,
                               const uint64_t *allowed, uint32_t pick) {
-    const struct cell *cell = beliefs->cells + pick;
-    uint32_t best = pick;
-    double lowest = beliefs->scores[pick] - (cell->rest ? 0.0 : CAUTION * sqrtf(cell->variance));
+    const struct cell *cells = beliefs->cells;
+    uint32_t best = pick, former = beliefs->former;
+    double lowest = beliefs->scores[pick] - (cells[pick].rest ? 0.0 : CAUTION * sqrtf(cells[pick].variance));
+    if (!cells[former].streak && !cells[former].has_collapsed && cells[former].risk != RUINED_NEARBY) {
+        double caution = deviations(CAUTION, beliefs->site->visits, CAUTION_PATIENCE);
+        if (cells[former].count > 0) caution = cells[former].count < FEW_RUNS ? least(caution, OPTIMISM) : 0.0;
+        double score = beliefs->scores[former] - caution * sqrtf(cells[former].variance);
+        if (score < lowest) lowest = score, best = former;
+    }
     for (uint32_t option = 0; option < correction->model.option_count; option++)
         if (beliefs->scores[option] < lowest && permits(allowed, option)) lowest = beliefs->scores[best = option];
     return best;
@@ -59,12 +79,11 @@ static int is_awaited(const struct state *state, const struct cell *cell) {
 static uint32_t most_promising(const adamant_correction *correction, const struct beliefs *beliefs,
                                const uint64_t *allowed, uint32_t best, double gain) {
     uint32_t trial = best;
-    /* Hearsay errs with heavy tails, and the busier a site has been, the more a find there is worth. */
     double tried = 0.0;
     for (uint32_t option = 0; option < correction->model.option_count; option++) tried += beliefs->cells[option].count > 0;
     int is_desperate = beliefs->cells[best].gap >= COLLAPSE;
     double visits = beliefs->site->visits / most(tried, 1.0);
-    double optimism = least(FIRST_OPTIMISM * sqrt(1.0 + visits / PATIENCE), MOST_OPTIMISM);
+    double optimism = deviations(FIRST_OPTIMISM, visits, PATIENCE);
     double lowest = beliefs->scores[best] - most(OPTIMISM * sqrtf(beliefs->cells[best].variance), gain);
     for (uint32_t option = 0; option < correction->model.option_count; option++) {
         const struct cell *cell = beliefs->cells + option;
@@ -125,7 +144,7 @@ static void choose(adamant_correction *correction, const struct query *query, co
     struct state *state = correction->state;
     const adamant_correction_settings *settings = &correction->settings;
     struct beliefs beliefs;
-    believe(correction, query, &beliefs);
+    believe(correction, query, allowed, &beliefs);
     uint32_t pick = query->decision.option, best = believed_best(correction, &beliefs, allowed, pick), option = best;
     choice->reason = best == pick ? ADAMANT_BY_MODEL : ADAMANT_BY_COSTS;
     int32_t label = state->has_labels ? adamant_label_near(correction, beliefs.site) : NONE;

@@ -8,6 +8,9 @@
 #define LEAST_STIR 0.02
 #define FIRST_RECHECK 256
 #define USUAL_SLACK 0.75
+#define CALM_PAST 256
+#define CONTRADICTIONS 8
+#define MEASURING_ERROR 0.1
 #define MOST_VOTES 3
 #define TRIAL_SHARE 0.1  /* the trials that an observation earns */
 #define MOST_CREDIT 200.0
@@ -56,6 +59,11 @@ static int is_far_behind(const adamant_correction *correction, const struct cell
     return 0;
 }
 
+static void forget_label(struct site *site) {
+    site->label = NONE;
+    site->label_votes = 0;
+}
+
 static void take_score(adamant_correction *correction, const struct sighting *seen, int is_change_expected) {
     struct state *state = correction->state;
     struct site *site = seen->site;
@@ -80,7 +88,10 @@ static void take_score(adamant_correction *correction, const struct sighting *se
         cell->rest = 0;
         if (taken == JUMPED) state->rest_at = 0;
     }
-    if (taken == JUMPED && was_established) cell->jumped = site->has_jumped = state->has_changed = state->is_stirred = 1;
+    if (taken == JUMPED && was_established) {
+        cell->jumped = site->has_jumped = state->has_changed = state->is_stirred = 1;
+        forget_label(site);
+    }
     if (taken == JUMPED || taken == TAKEN_AS_NEWS) {
         state->news++;
         site->news = 0;
@@ -108,14 +119,31 @@ static void take(adamant_correction *correction, const struct sighting *seen, in
     }
 }
 
+/* Whether the first model is surely wrong about this cell, by more than it usually is. */
+static int belies_model(const adamant_correction *correction, const struct site *site, const struct cell *cell) {
+    double excess = fabs(cell->gap) - (site->is_known ? MEASURING_ERROR : 2.0 * correction->settings.model_error);
+    return !((struct state *)correction->state)->epoch && site->has_priors && excess > 0.0 &&
+           adamant_sure_square(excess, cell->variance + cell->doubt) > 0.0;
+}
+
 /* ---- Epochs ---- */
 
+/* No jump is normal, so that monitor is shown a calm past. Otherwise it would miss what jumps from the start. */
+void adamant_reset_monitors(struct state *state) {
+    for (int signal = 0; signal < SIGNALS; signal++) adamant_monitor_reset(state->monitors + signal);
+    for (int sample = 0; sample < CALM_PAST; sample++) adamant_monitor_update(state->monitors + ADAMANT_OF_JUMPS, 0);
+}
+
 /* What is believed becomes the new starting point. A cell that has jumped holds evidence of the change, and keeps it. */
-static void carry_over(adamant_correction *correction, struct site *site, int forget_label) {
+static void carry_over(adamant_correction *correction, struct site *site) {
     struct state *state = correction->state;
     struct cell *cells = cells_of(correction, site);
     for (uint32_t option = 0; option < correction->model.option_count; option++) {
         struct cell *cell = cells + option;
+        if (!cell->jumped && cell->count > 0 && belies_model(correction, site, cell)) {
+            cell->jumped = site->has_jumped = 1;
+            cell->usual = 0.0f;
+        }
         float shift = cell->jumped ? cell->usual : cell->gap;
         if (!state->epoch && (cell->jumped ? site->is_known : cell->count == 0)) shift = 0.0f;
         cell->before += shift;
@@ -135,7 +163,7 @@ static void carry_over(adamant_correction *correction, struct site *site, int fo
     site->news = 0;
     state->visited_sites += site->visits = site->has_jumped;
     site->has_jumped = 0;
-    if (forget_label) site->label = NONE, site->label_votes = 0;
+    forget_label(site);
     adamant_draw_profile(correction, site);
 }
 
@@ -144,7 +172,7 @@ static void start_epoch(adamant_correction *correction, adamant_signal signal) {
     uint64_t start = (uint64_t)state->monitors[signal].drift_start;
     state->visited_sites = 0;
     for (uint32_t number = 0; number < state->site_count; number++)
-        carry_over(correction, site_at(correction, number), 1);
+        carry_over(correction, site_at(correction, number));
     state->epoch++;
     state->is_stirred = state->has_changed = 1;
     for (uint64_t i = state->recent_count > RECENT ? state->recent_count - RECENT : 0; i < state->recent_count; i++) {
@@ -158,7 +186,7 @@ static void start_epoch(adamant_correction *correction, adamant_signal signal) {
     for (uint32_t number = 0; number < state->site_count; number++)
         for (uint32_t option = 0; option < correction->model.option_count; option++)
             cells_of(correction, site_at(correction, number))[option].jumped = 0;
-    for (int other = 0; other < SIGNALS; other++) adamant_monitor_reset(state->monitors + other);
+    adamant_reset_monitors(state);
     state->recent_count = 0;
     state->recheck_at = state->observations + FIRST_RECHECK;
     state->credit = MOST_CREDIT;
@@ -183,6 +211,26 @@ static void watch_cost(adamant_correction *correction, const struct sighting *se
         usual = within(gap, cell->gap, correction->settings.model_error + 2.0 * sqrtf(cell->variance));
     }
     adamant_monitor_update_cost(state->monitors + ADAMANT_OF_COSTS, expf((float)within(gap - usual, 0.0, 50.0)), 1.0);
+}
+
+/* Until the first drift it is the model that is watched, and then the labels that have settled. */
+static void watch_label(adamant_correction *correction, const struct sighting *seen, uint32_t pick) {
+    struct state *state = correction->state;
+    struct site *site = seen->site;
+    int32_t expected = !state->epoch ? (int32_t)pick : site->label_votes > 1 ? site->label : (int32_t)seen->option;
+    adamant_monitor_update(state->monitors + ADAMANT_OF_LABELS, seen->label != expected);
+    site->contradictions = seen->label == (int32_t)pick ? 0 : site->contradictions + 1;
+    site->has_jumped |= !state->epoch && site->is_known && site->contradictions >= CONTRADICTIONS;
+}
+
+/* How far the running model is from the evidence, in this one observation. */
+static double staleness_of(const adamant_correction *correction, const struct sighting *seen, uint32_t pick) {
+    const struct site *site = seen->site;
+    const struct cell *cell = cells_of(correction, site) + seen->option, *picked = cells_of(correction, site) + pick;
+    if (site->label != NONE) return site->label_votes > 1 && site->label != (int32_t)pick;
+    if (!site->has_level) return 0.0;
+    double belief = cell->before + cell->gap, regret = most(picked->before + picked->gap - belief, 0.0);
+    return regret + (site->has_priors ? most(fabs(belief - cell->prior) - STALE_SLACK, 0.0) : 0.0);
 }
 
 static void judge_level(adamant_correction *correction, adamant_outcome *outcome) {
@@ -229,18 +277,12 @@ adamant_status adamant_correction_observe(adamant_correction *correction, const 
         cell->has_failed = isinf(cost) != 0;
         watch_cost(correction, &seen);
     }
-    if (best != NONE) {
-        int was_wrong = state->epoch ? site->label_votes > 1 && site->label != best : best != (int32_t)query.decision.option;
-        adamant_monitor_update(state->monitors + ADAMANT_OF_LABELS, was_wrong || (state->epoch && best != (int32_t)option && !site->visits));
-        state->staleness += best != (int32_t)query.decision.option && site->label == best && site->label_votes > 1;
-    }
+    if (best != NONE) watch_label(correction, &seen, query.decision.option);
     take(correction, &seen, state->epoch || !site->is_known);
-    if (!isnan(cost)) {
-        adamant_monitor_update(state->monitors + ADAMANT_OF_JUMPS, site->has_jumped);
-        if (state->has_changed && site->has_priors)
-            state->staleness += most(fabs(cell->before + cell->gap - cell->prior) - STALE_SLACK, 0.0) +
-                                (option != query.decision.option && cell->count > 4 ? STALE_SLACK * 4 : 0.0);
-    }
+    const struct cell *picked = cells_of(correction, site) + query.decision.option;
+    int is_overruled = picked != cell && belies_model(correction, site, picked);
+    adamant_monitor_update(state->monitors + ADAMANT_OF_JUMPS, site->has_jumped || is_overruled);
+    if (state->has_changed) state->staleness += staleness_of(correction, &seen, query.decision.option);
 
     struct recent *recent = state->recent + state->recent_count++ % RECENT;
     *recent = (struct recent){site->hash, {0}, number_of(correction, site), (int32_t)option, best, (float)seen.score};

@@ -24,6 +24,9 @@
 #define LABEL_REACH 1.0 /* squared distances */
 #define COLLAPSE_REACH 1.0
 #define SHARED_TROUBLE 3
+#define LINK_DOUBT 0.5
+#define UNSEEN 0.25
+#define FEW_SIGHTINGS 3
 #define RUIN 3.4
 #define COLLAPSE_NEIGHBOURS 3
 
@@ -33,7 +36,8 @@ struct neighbour {
     const struct site *site;
     const struct cell *cell;
     uint32_t option;
-    float correlation;
+    float correlation; /* with the target; for a candidate, its site's distance */
+    double gap, noise;
 };
 
 /* The `room` entries with the lowest keys, in order. */
@@ -73,52 +77,67 @@ static inline float correlation(const struct neighbour *one, const struct neighb
     return shared + (float)SAME + near * ((float)SAME_NEAR + (float)SAME_NEAR_ALIKE * alike);
 }
 
-/* With covariances K = L L' among the neighbours, k to the target, and gaps g:
- * mean = (L^-1 k) . (L^-1 g), and variance = own - |L^-1 k|^2. */
-static void krige(const adamant_correction *correction, const struct neighbour *target,
-                  const struct neighbour *neighbours, int count, struct cell *cell) {
-    double gaps[NEIGHBOURS], noises[NEIGHBOURS], size = 0.0, weights = 0.0, undone = 0.0, undoable = 1e-9;
+/* How large the gaps are around a cell, as far as noise cannot explain them. */
+struct sizes {
+    double square;  /* their mean square */
+    double link;    /* how far other options speak for this one: little, where it has moved much less than they */
+    double undoing; /* the variance of the share of the last change that this one undoes */
+};
+
+static struct sizes sizes_of(const struct neighbour *neighbours, int same, int count) {
+    double sums[2] = {0.0, 0.0}, weights[2] = {0.0, 0.0}, moved = 0.0;
     for (int i = 0; i < count; i++) {
-        const struct cell *seen = neighbours[i].cell;
-        gaps[i] = adamant_own_gap(correction, seen, &noises[i]);
-        noises[i] += seen->doubt;
-        double weight = square(neighbours[i].correlation) * (neighbours[i].option == target->option ? 1.0 : OTHERS_WEIGHT);
-        double sure = weight * adamant_sure_square(gaps[i], noises[i]);
-        size += sure;
-        weights += weight;
-        undone += sure;
-        undoable += weight * square(seen->moved);
+        double weight = square(neighbours[i].correlation) * (i < same ? 1.0 : OTHERS_WEIGHT);
+        sums[i >= same] += weight * adamant_sure_square(neighbours[i].gap, neighbours[i].noise);
+        weights[i >= same] += weight;
+        moved += weight * square(neighbours[i].cell->moved);
     }
+    double sum = sums[0] + sums[1], link = 1.0;
+    if (sum == 0.0) return (struct sizes){0};
+    if (same && sums[1] > 0.0) link = sqrt(sums[0] / weights[0] * weights[1] / sums[1]) + LINK_DOUBT / same;
+    return (struct sizes){sum / (weights[0] + weights[1]), least(link, 1.0), UNDOING * sum / most(moved, sum)};
+}
+
+/* The first `same` neighbours are of the target's option. With covariances K = L L' among all, k to the target, and
+ * gaps g:  mean = (L^-1 k) . (L^-1 g),  and variance = own - |L^-1 k|^2. */
+static void krige(const adamant_correction *correction, const struct neighbour *target, struct neighbour *neighbours,
+                  int same, int count, struct cell *cell) {
+    for (struct neighbour *each = neighbours; each < neighbours + count; each++) {
+        each->gap = adamant_own_gap(correction, each->cell, &each->noise);
+        each->noise += each->cell->doubt;
+    }
+    struct sizes sizes = sizes_of(neighbours, same, count);
     cell->heard = 0.0f;
     cell->heard_variance = cell->doubt;
-    if (size == 0.0) return;
-    size /= weights;
-    double undoing = UNDOING * least(undone / undoable, 1.0);
-    double whole = size * (correlation(target, target, 0.0f) + ALONE);
-    double lower[NEIGHBOURS][NEIGHBOURS], inverses[NEIGHBOURS], links[NEIGHBOURS];
-    double mean = 0.0, variance = whole + undoing * square(cell->moved), misfit = SIZE_WEIGHT;
+    if (sizes.square == 0.0) return;
+    double whole = sizes.square * (correlation(target, target, 0.0f) + ALONE);
+    double lower[NEIGHBOURS][NEIGHBOURS], inverses[NEIGHBOURS], links[NEIGHBOURS], gaps[NEIGHBOURS];
+    double mean = 0.0, variance = whole + sizes.undoing * square(cell->moved), misfit = SIZE_WEIGHT;
     for (int i = 0; i < count; i++) {
-        double moved = neighbours[i].cell->moved, rest = whole + undoing * square(moved) + noises[i];
-        links[i] = size * neighbours[i].correlation + undoing * moved * cell->moved;
+        const struct neighbour *one = neighbours + i;
+        double undone = sizes.undoing * one->cell->moved, rest = whole + undone * one->cell->moved + one->noise;
+        double across = sizes.square * (i < same ? 1.0 : sizes.link);
+        double link = across * one->correlation + undone * cell->moved, gap = one->gap;
         for (int j = 0; j < i; j++) {
-            float distance = distance_between(neighbours[i].site, neighbours[j].site, correction->width);
-            double entry = size * correlation(neighbours + i, neighbours + j, distance) +
-                           undoing * moved * neighbours[j].cell->moved;
+            float distance = distance_between(one->site, neighbours[j].site, correction->width);
+            double entry = (j < same ? across : sizes.square) * correlation(one, neighbours + j, distance);
+            entry += undone * neighbours[j].cell->moved;
             for (int k = 0; k < j; k++) entry -= lower[i][k] * lower[j][k];
             lower[i][j] = entry *= inverses[j];
             rest -= square(entry);
-            links[i] -= entry * links[j];
-            gaps[i] -= entry * gaps[j];
+            link -= entry * links[j];
+            gap -= entry * gaps[j];
         }
-        inverses[i] = 1.0 / sqrt(most(rest, size * ALONE));
-        links[i] *= inverses[i];
-        gaps[i] *= inverses[i];
+        inverses[i] = 1.0 / sqrt(most(rest, sizes.square * ALONE));
+        links[i] = link * inverses[i];
+        gaps[i] = gap * inverses[i];
         mean += links[i] * gaps[i];
         variance -= square(links[i]);
         misfit += square(gaps[i]);
     }
     cell->heard = (float)mean;
     cell->heard_variance += (float)(most(variance, 0.0) * misfit / (SIZE_WEIGHT + count));
+    if (same < FEW_SIGHTINGS) cell->heard_variance += (float)(UNSEEN / square(1.0 + same));
 }
 
 /* Observed cells of any option at the nearest sites. */
@@ -133,7 +152,7 @@ static int gather_candidates(const adamant_correction *correction, const float *
         const struct site *site = site_at(correction, (size_t)sites.entries[i]);
         const struct cell *cells = cells_of(correction, site);
         for (uint32_t option = 0; option < correction->model.option_count && count < CANDIDATES; option++)
-            if (cells[option].count > 0) found[count++] = (struct neighbour){site, cells + option, option, sites.keys[i]};
+            if (cells[option].count > 0) found[count++] = (struct neighbour){site, cells + option, option, sites.keys[i], 0, 0};
     }
     return count;
 }
@@ -160,7 +179,7 @@ void adamant_share(adamant_correction *correction, struct site *site, uint32_t l
         site->next_option = (int32_t)((option + 1) % options);
         if (!site->next_option) site->news = state->news;
         struct cell *cell = cells_of(correction, site) + option;
-        struct neighbour target = {site, cell, option, 0.0f};
+        struct neighbour target = {site, cell, option, 0, 0, 0};
         struct shortlist same = {.room = SAME_OPTION}, others = {.room = OTHER_OPTIONS};
         const uint8_t *observed = observed_of(correction, option);
         for (int32_t number = 0; number < (int32_t)state->site_count; number++)
@@ -172,7 +191,7 @@ void adamant_share(adamant_correction *correction, struct site *site, uint32_t l
         int count = 0, collapses = 0, is_ruined = 0;
         for (int i = 0; i < same.count; i++, count++) {
             const struct site *other = site_at(correction, (size_t)same.entries[i]);
-            neighbours[count] = (struct neighbour){other, cells_of(correction, other) + option, option, 0.0f};
+            neighbours[count] = (struct neighbour){other, cells_of(correction, other) + option, option, 0, 0, 0};
             neighbours[count].correlation = correlation(&target, neighbours + count, same.keys[i]);
             const struct cell *seen = neighbours[count].cell;
             if (i >= COLLAPSE_NEIGHBOURS || !seen->has_collapsed) continue;
@@ -184,7 +203,7 @@ void adamant_share(adamant_correction *correction, struct site *site, uint32_t l
             neighbours[count] = candidates[others.entries[i]];
             neighbours[count].correlation = -others.keys[i];
         }
-        krige(correction, &target, neighbours, count, cell);
+        krige(correction, &target, neighbours, same.count, count, cell);
         /* One option's trouble is not held against another, until several have shown that they share it. */
         if (!same.count && distinct_options(neighbours, count) < SHARED_TROUBLE) cell->heard = (float)least(cell->heard, 0.0);
         adamant_join_evidence(correction, cell);
@@ -195,11 +214,11 @@ int32_t adamant_label_near(const adamant_correction *correction, const struct si
     if (site->label != NONE) return site->label;
     const float *distances = adamant_distances(correction, site->point, correction->inputs);
     struct shortlist told = {.room = 2};
-    for (uint32_t number = 0; number < ((struct state *)correction->state)->site_count; number++)
-        if (distances[number] <= LABEL_REACH && site_at(correction, number)->label != NONE &&
-            site_at(correction, number)->pick == site->pick)
-            offer(&told, distances[number], (int32_t)number);
-    if (told.count < told.room) return NONE;
-    int32_t label = site_at(correction, (size_t)told.entries[0])->label;
-    return label == site_at(correction, (size_t)told.entries[1])->label && label != site->pick ? label : NONE;
+    for (uint32_t number = 0; number < ((struct state *)correction->state)->site_count; number++) {
+        if (distances[number] > LABEL_REACH) continue;
+        const struct site *other = site_at(correction, number);
+        if (other->label != NONE && (other->pick == site->pick || other->label == site->pick))
+            offer(&told, distances[number], other->label);
+    }
+    return told.count == told.room && told.entries[0] == told.entries[1] ? told.entries[0] : NONE;
 }

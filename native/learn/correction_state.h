@@ -41,7 +41,7 @@ struct site {
     uint32_t generation, visits; /* of the model that gave the priors; observations in this epoch */
     int32_t label, label_votes, pick, next_option;
     uint8_t is_known, has_priors, has_level, has_jumped;
-    uint32_t reserved;
+    uint32_t contradictions; /* of the model's pick, by labels in a row */
     float point[WIDTH]; /* the place, and then the profile */
     double readings[];  /* and after them, the cells */
 };
@@ -123,6 +123,9 @@ void adamant_index_site(adamant_correction *correction, int32_t number);
 void adamant_draw_profile(adamant_correction *correction, struct site *site);
 /* The squared distance to every site, over the first `width` coordinates. */
 const float *adamant_distances(const adamant_correction *correction, const float *point, uint32_t width);
+
+/* correction_observe.c */
+void adamant_reset_monitors(struct state *state);
 
 /* correction_cells.c */
 enum taken { TAKEN_AS_USUAL, TAKEN_AS_NEWS, HELD_BACK, JUMPED };

@@ -94,7 +94,7 @@ def test_a_background_refit_swaps_in_a_script_with_no_main_guard(script):
         swapped = threading.Event()
         live = am.AdaptiveSelector(selector, on_event=lambda event: event.kind == "swap" and swapped.set())
         run(live, scaled(a=4), 300)
-        print(live.decide((0, 0)).option, swapped.wait(500), live.selector.select((0, 0)), "sklearn" in sys.modules)
+        print(live.decide((0, 0)).option, swapped.wait(50), live.selector.select((0, 0)), "sklearn" in sys.modules)
     """) == ["started", "b", "True", "b", "False"]
 
 
@@ -126,7 +126,7 @@ def test_a_process_that_dies_or_cannot_start_is_reported(selector, monkeypatch, 
 
 def test_closing_ends_the_refit_and_a_copy_takes_it_up(start, selector, events):
     with start(refit="background") as live:
-        run(live, SLOW_A, 150)
+        run(live, SLOW_A, 400)
     live.close()
     assert not live._refitter._thread.is_alive()
     assert live.selector is selector

@@ -17,6 +17,8 @@ class Beliefs(NamedTuple):
     """[rows, options], and lower is better."""
     counts: Array
     """The observations since the last drift that each cost rests on."""
+    is_moved: Array
+    """Whether each cost has probably changed since the first selector."""
     labels: Array
     """Each row's option that was reported best, or -1."""
 
@@ -53,10 +55,10 @@ class Correction:
 
     def beliefs(self, environments: Array) -> Beliefs:
         shape = len(environments), len(self.model.options)
-        found = Beliefs(np.empty(shape), np.empty(shape), np.empty(len(environments), np.int32))
+        found = Beliefs(np.empty(shape), np.empty(shape), np.empty(shape, bool), np.empty(len(environments), np.int32))
         rows, costs, counts = (ffi.from_buffer("double[]", array) for array in (environments, *found[:2]))
-        labels = ffi.from_buffer("int32_t[]", found.labels)
-        lib.adamant_correction_beliefs(self.handle, rows, len(environments), costs, counts, labels)
+        flags = ffi.from_buffer("uint8_t[]", found.is_moved), ffi.from_buffer("int32_t[]", found.labels)
+        lib.adamant_correction_beliefs(self.handle, rows, len(environments), costs, counts, *flags)
         return found
 
     def judge(self, model: Model) -> Verdict:

@@ -42,6 +42,10 @@ def learned_table(correction: Correction, first: Measurements | None, *, estimat
         reach = STILL_HOLDS * (np.abs(first.costs) + correction.scales.unit)
         is_close = np.abs(costs[old] - first.costs) <= reach
         holds = is_unseen & (is_close | np.isnan(first.costs))
+        # One that has only perhaps moved is kept too, unless that would crown another option.
+        may_hold = holds | (is_unseen & ~beliefs.is_moved[old])
+        winners = np.where(may_hold, first.filled_costs, costs[old]).argmin(axis=1)
+        holds |= may_hold & (winners == costs[old].argmin(axis=1))[:, None]
         kept = first.costs, first.counts, first.failures, first.standard_errors
         for array, values in zip((costs, counts, failures, errors), kept, strict=True):
             array[old] = np.where(holds, values, array[old])
