@@ -27,7 +27,7 @@ class Level(IntEnum):
     DRIFT = 2
 
 
-class DriftMonitor(Monitor):  # type: ignore[misc]
+class DriftMonitor(Monitor):
     """Watches a stream of outcomes or costs, in fixed memory and constant time a sample.
 
     ``Level.DRIFT`` lasts for one sample. The monitor then takes the stream's new state as normal, so each change
@@ -65,11 +65,6 @@ class DriftMonitor(Monitor):  # type: ignore[misc]
                 f"false_alarm_every must be a number of samples from {lib.ADAMANT_FALSE_ALARM_EVERY_MIN} to "
                 f"{lib.ADAMANT_FALSE_ALARM_EVERY_MAX:.0e}, not {false_alarm_every!r}"
             )
-
-    if TYPE_CHECKING:
-
-        def update(self, error: float | np.bool_, /) -> Level: ...
-        def update_cost(self, observed: float, expected: float) -> Level: ...
 
     def update_many(self, errors: ArrayLike | Iterable[float]) -> NDArray[np.uint8]:
         """Take outcomes in order, and return the level after each. If any is not 0 or 1, none is taken."""

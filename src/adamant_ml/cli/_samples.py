@@ -1,0 +1,119 @@
+"""The outcomes or the costs in a log's columns."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from adamant_ml._errors import InputError
+from adamant_ml._measurements import numbers
+from adamant_ml._measurements.table import Table, listed, plain_name
+from adamant_ml._spelling import MARKS, TRUTH_WORDS, read_quantity
+
+USUAL_NAMES = {
+    "error": ("error", "errors", "is_error", "mistake", "mistakes", "wrong", "incorrect", "failed"),
+    "correct": ("correct", "is_correct", "right", "ok", "success", "hit", "passed"),
+    "predicted": ("predicted", "prediction", "y_pred"),
+    "actual": ("actual", "label", "truth", "y_true"),
+    "observed": ("observed", "observed_cost", "cost"),
+    "expected": ("expected", "expected_cost"),
+}
+"""For each role, which is also an option of the command, the names that need no option."""
+COSTS = ("observed", "expected")
+FORMS = (("error",), ("correct",), ("predicted", "actual"), COSTS)
+HOW = "--error, --correct, --predicted with --actual, or --observed with --expected"
+WORDS = TRUTH_WORDS | {"yes": True, "no": False}
+
+Samples = tuple[NDArray[Any], ...]
+"""Outcomes, or observed and expected costs."""
+
+
+class Columns(NamedTuple):
+    given: Mapping[str, str]
+    """By role, the columns that the user named."""
+
+    @property
+    def forms(self) -> list[tuple[str, ...]]:
+        return [form for form in FORMS if set(self.given) <= set(form)]
+
+    def names(self, costs: bool = True) -> list[str]:
+        """The names that the columns may have."""
+        roles = (role for form in self.forms if costs or form != COSTS for role in form)
+        named = ([self.given[role]] if role in self.given else USUAL_NAMES[role] for role in roles)
+        return [name for names in named for name in names if not name.isdecimal()]
+
+    def _column(self, table: Table, role: str) -> str | None:
+        if (name := self.given.get(role)) is None:
+            found = [name for name in table.columns if plain_name(name) in USUAL_NAMES[role]]
+            return table.find(found[0]) if len(found) == 1 else None
+        if name.isdecimal() and 1 <= int(name) <= len(table.columns) and not table.has(name):
+            return list(table.columns)[int(name) - 1]
+        return table.find(name)
+
+    def find(self, table: Table) -> dict[str, str]:
+        """The column of each role."""
+        found = [{role: name for role in form if (name := self._column(table, role))} for form in self.forms]
+        whole = [roles for roles, form in zip(found, self.forms, strict=True) if len(roles) == len(form)]
+        if len(whole) == 1:
+            return whole[0]
+        if len(table.columns) == 1 and not any(found) and not self.given:
+            return {"error": next(iter(table.columns))}
+        raise InputError(f"say what to watch among {listed(table.columns)}, with {HOW}")
+
+    def read(self, table: Table) -> Samples:
+        roles = self.find(table)
+        for name in roles.values():
+            if name.casefold() in WORDS:
+                raise InputError(f"its first value, {name!r}, reads as a header; put a line 'error' above it")
+        if "observed" in roles:
+            return _costs(table, roles["observed"], roles["expected"])
+        if "predicted" in roles:
+            return (_differences(table, roles["predicted"], roles["actual"]),)
+        ((role, name),) = roles.items()
+        return (_outcomes(table, name) == (role == "error"),)
+
+
+def _meaning(value: object, decimal: str | None) -> object:
+    """The same for every spelling of a number or a truth value."""
+    if not isinstance(value, str):
+        return value
+    marks = sorted(MARKS, key=lambda mark: mark != decimal)
+    quantity = next(filter(None, (read_quantity(value, mark) for mark in marks)), None)
+    return quantity[0] if quantity and not quantity[1] else WORDS.get(value.casefold(), value)
+
+
+def _outcomes(table: Table, name: str) -> NDArray[np.bool_]:
+    column = table.labels(name)
+    meanings = [_meaning(value, table.decimal) for value in column.values]
+    if not all(valid := [meaning in (0, 1) for meaning in meanings]):
+        row = int(column.spread(valid, bool).argmin())
+        value = column.values[column.codes[row]]
+        problem = f"an outcome must be 0, 1, true or false, not {'a blank' if value is None else repr(value)}"
+        raise table.fault(name, row, problem[:200])
+    return column.spread(meanings, bool)
+
+
+def _differences(table: Table, *names: str) -> NDArray[np.bool_]:
+    codes: dict[object, int] = {}
+    columns = []
+    for name in names:
+        column = table.labels(name)
+        gaps = (value is None or str(value).casefold() == "nan" for value in column.values)
+        if (missing := column.spread(gaps, bool)).any():
+            raise table.fault(name, int(missing.argmax()), "the label is missing")
+        meanings = (_meaning(value, table.decimal) for value in column.values)
+        columns.append(
+            column.spread((codes.setdefault(meaning, len(codes)) for meaning in meanings), np.intp)
+        )
+    differences: NDArray[np.bool_] = columns[0] != columns[1]
+    return differences
+
+
+def _costs(table: Table, observed: str, expected: str) -> Samples:
+    costs = numbers(table, observed), numbers(table, expected)
+    if (missing := np.isnan(costs[0])).any():
+        raise table.fault(observed, int(missing.argmax()), "the cost is missing; write FAIL for a failed run")
+    if not (finite := np.isfinite(costs[1])).all():
+        raise table.fault(expected, int(finite.argmin()), "the expected cost must be a finite number")
+    return costs

@@ -1,0 +1,151 @@
+"""``adamant-ml monitor``."""
+
+import copy
+import io
+import json
+import signal
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, cast
+
+import click
+import numpy as np
+from numpy.typing import NDArray
+
+from adamant_ml._drift import DriftMonitor, Level
+from adamant_ml._errors import InputError
+from adamant_ml._measurements import naming
+from adamant_ml.cli._arriving import arriving
+from adamant_ml.cli._file_options import file_options
+from adamant_ml.cli._samples import HOW, USUAL_NAMES, Columns, Samples
+
+if TYPE_CHECKING:
+    from adamant_ml.cli._monitor_plot import Plot
+
+
+@click.command()
+@click.argument("log", default="-")
+@click.option("--error", metavar="COLUMN", help="1 or true is a mistake. A lone column needs no option.")
+@click.option("--correct", metavar="COLUMN", help="0 or false is a mistake.")
+@click.option("--predicted", metavar="COLUMN", help="A label; a mistake where it differs from --actual.")
+@click.option("--actual", metavar="COLUMN", help="The right label.")
+@click.option("--observed", metavar="COLUMN", help="A cost, to compare with --expected.")
+@click.option("--expected", metavar="COLUMN", help="The cost that was expected.")
+@click.option("--rule", type=click.Choice(["sequential", "ddm"]), help="By default, sequential.")
+@click.option("--false-alarm-every", type=float, metavar="SAMPLES", help="By default, 100000.")
+@click.option("--state", metavar="PATH", help="Go on from this saved monitor, and save it at the end.")
+@click.option("--plot", metavar="PATH", help="Draw the stream and its alarms, as .png, .svg or .pdf.")
+@click.option("--json", "as_json", is_flag=True, help="Print each change as a line of JSON.")
+@file_options
+def command(log: str, state: str | None, plot: str | None, as_json: bool, **options: Any) -> None:
+    """Report each change of level in a log of outcomes or costs, as it happens.
+
+    LOG is a file, or by default standard input. A COLUMN is a name, or a position from 1.
+
+    \b
+    adamant-ml monitor outcomes.csv --plot drift.png
+    tail -n +1 -f link.csv | adamant-ml monitor --observed ms --expected expected_ms
+    """
+    given = {name: value for name, value in options.items() if value is not None}
+    columns = Columns({role: given[role] for role in USUAL_NAMES if role in given})
+    if not columns.forms:
+        raise click.UsageError(f"give only one of {HOW}")
+    monitor = _monitor(state, {name: given[name] for name in ("rule", "false_alarm_every") if name in given})
+    picture, first_sample, drifts = None, monitor.samples, 0
+    if plot is not None:
+        from adamant_ml.cli._monitor_plot import Plot
+
+        picture = Plot(plot, first_sample)
+    dialect = {name: options[name] for name in ("separator", "decimal", "encoding")}
+    with _opened(log) as stream, _until_stopped(), naming(log if log != "-" else "standard input"):
+        for samples in arriving(stream, columns.names(), columns.names(costs=False), dialect, columns.read):
+            with _undisturbed():
+                drifts += _watch(monitor, samples, picture, as_json)
+    if state is not None:
+        monitor.save(state)
+    if picture:
+        picture.save()
+    if not as_json:
+        count = monitor.samples - first_sample
+        click.echo(f"{drifts or 'No'} drift{'s' * (drifts > 1)} in {count:,} sample{'s' * (count != 1)}.")
+
+
+def _monitor(state: str | None, settings: dict[str, Any]) -> DriftMonitor:
+    if state is None or not Path(state).exists():
+        if state is not None and not Path(state).parent.is_dir():
+            raise InputError(f"{state}: cannot write it: there is no such folder")
+        return DriftMonitor(**settings)
+    monitor = DriftMonitor.load(state)
+    for name, value in settings.items():
+        if (saved := getattr(monitor, name)) != value:
+            raise InputError(f"{state}: its {name} is {saved}, not {value}; give another --state")
+    return monitor
+
+
+def _opened(log: str) -> io.BufferedReader:
+    if log == "-" and sys.stdin.isatty():
+        click.echo("Reading outcomes from the keyboard, one a line. Ctrl-D ends.", err=True)
+    try:
+        return cast(io.BufferedReader, click.open_file(log, "rb"))
+    except OSError as error:
+        raise InputError(f"{log}: cannot read it: {error.strerror}") from error
+
+
+@contextmanager
+def _until_stopped() -> Iterator[None]:
+    """A pipe may never end, so Ctrl-C and SIGTERM count as its end."""
+    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        with suppress(KeyboardInterrupt):
+            yield
+    finally:
+        signal.signal(signal.SIGTERM, previous)
+
+
+@contextmanager
+def _undisturbed() -> Iterator[None]:
+    """Put a stop off, so that the saved state never holds a drift that was not printed."""
+    stops: list[int] = []
+    numbers = signal.SIGINT, signal.SIGTERM
+    handlers = {number: signal.signal(number, lambda stop, _: stops.append(stop)) for number in numbers}
+    try:
+        yield
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+    if stops:
+        signal.raise_signal(stops[0])
+
+
+def _levels(monitor: DriftMonitor, samples: Samples) -> NDArray[np.uint8]:
+    if len(samples) == 1:
+        return monitor.update_many(samples[0])
+    return np.frombuffer(bytes(map(monitor.update_cost, *(costs.tolist() for costs in samples))), np.uint8)
+
+
+def _watch(monitor: DriftMonitor, samples: Samples, picture: "Plot | None", as_json: bool) -> int:
+    """Take the samples, print each change of level, and return the number of drifts."""
+    # A monitor dates only its latest drift, so a copy follows it from one to the next.
+    follower, followed = copy.copy(monitor), 0
+    first_sample, before = monitor.samples, np.uint8(monitor.level)
+    levels = _levels(monitor, samples)
+    lines = []
+    for at in np.flatnonzero(np.diff(levels, prepend=before) | (levels == Level.DRIFT)).tolist():
+        sample, level, start = first_sample + at, Level(levels[at]), None
+        if level is Level.DRIFT:
+            _levels(follower, tuple(column[followed : at + 1] for column in samples))
+            start, followed = follower.drift_start or 0, at + 1
+            if picture:
+                picture.drifts.append((start, sample))
+        if as_json:
+            lines.append(json.dumps({"sample": sample, "level": level.name, "drift_start": start}))
+        else:
+            since = "" if start is None else f", since about sample {start}"
+            lines.append(f"sample {sample}: {level.name.lower()}{since}")
+    if lines:
+        click.echo("\n".join(lines))
+    if picture:
+        picture.add(samples, levels)
+    return int(np.sum(levels == Level.DRIFT))
