@@ -5,6 +5,8 @@ import time
 from importlib.resources import files
 from pathlib import Path
 
+from closed_loop import replay
+
 import adamant_ml as am
 
 TABLE = Path(str(files("adamant_ml") / "data" / "dds_cyclone.csv"))
@@ -45,6 +47,9 @@ def main(folder: Path) -> None:
     print(selector.report.to_text("verdict", "candidates"))
     selector.report.save(folder / "link.html", title=TABLE.name)
     print(f"\nThe whole report is in {folder / 'link.html'}")
+
+    print("\n5. A change while running, which the adaptive selector has to notice")
+    replay.main(folder)
 
 
 if __name__ == "__main__":

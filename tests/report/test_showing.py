@@ -169,7 +169,14 @@ def test_a_share_never_rounds_to_all_or_nothing(share, text):
 def test_the_demo_runs_the_main_job(tmp_path):
     command = [sys.executable, ROOT / "examples" / "demo.py", tmp_path]
     printed = subprocess.run(command, capture_output=True, text=True, check=True).stdout
-    for words in ("rel_mid (KNOWN)", "(UNKNOWN)", "48 of 48 right", "svm-rbf", "AccuLate"):
+    for words in (
+        "rel_mid (KNOWN)",
+        "(UNKNOWN)",
+        "48 of 48 right",
+        "svm-rbf",
+        "AccuLate",
+        "adaptive selector costs",
+    ):
         assert words in printed
     assert am.Selector.load(tmp_path / "link.adamant").report.to_html("dds_cyclone.csv") == (
         tmp_path / "link.html"
