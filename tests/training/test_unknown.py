@@ -151,6 +151,11 @@ def test_an_unmeasured_cell_is_no_collapse():
     assert facts(am.Selector.fit(measured(readings, costs), **QUICK)).guarded == []
 
 
+def test_a_table_without_costs_has_no_collapses():
+    readings, labels = [[0], [0], [0], [1], [2], [3], [4]], list("aabaaab")
+    assert facts(am.Selector.fit(labelled(readings, labels), **QUICK)).guarded == []
+
+
 @pytest.mark.parametrize("split", range(3))
 def test_adapting_does_no_harm_on_the_dds_table(dds_table, split):
     assert cross_validated(am.Measurements.read_csv(dds_table), ours, split)[1] >= 0

@@ -40,7 +40,7 @@ class Collapses(NamedTuple):
         steady = sample.costs[:, [anchor]]
         logs = sample.scale.log_ratios(sample.costs, steady)
         collapsed = (logs > np.log(COLLAPSE_RATIO)) & (sample.costs - steady > np.abs(steady).mean())
-        collapsed &= sample.measured
+        collapsed &= sample.measured & sample.has_costs
         return cls(anchor, collapsed * np.exp(logs.clip(max=np.log(LARGEST_RATIO))))
 
     @property

@@ -18,5 +18,7 @@ class Learner(Protocol):
 def train(name: str, sample: Sample, settings: Settings) -> Learner:
     if name == "ls-svm":
         return LeastSquaresSvm.train(sample, settings.objective)
-    with quiet_solvers:
+    from sklearn import config_context
+
+    with quiet_solvers, config_context(assume_finite=True, skip_parameter_validation=True):
         return Classifier.train(name, sample, settings.objective, settings.seed)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy.linalg import get_lapack_funcs
 from scipy.optimize import minimize
 from scipy.spatial.distance import cdist, pdist, squareform
 
@@ -15,8 +15,12 @@ Kind = Literal["laplacian", "exponential"]
 Criterion = Literal["likelihood", "leave-one-out"]
 
 ROWS = 450
+FARTHEST = 30
+"""Beyond this the kernel is nothing, and would slow arithmetic with denormal numbers."""
 EVALUATIONS = 15
 """Stopping this early costs nothing on held-out environments: it regularises."""
+FLAT, LINE_SEARCHES = 1.0, 4
+"""A gradient this small ends the search. So does a line search this long, which only chases rounding."""
 
 # Priors on the logarithms of the overall width, of the ridge, and of each weight against the others.
 WIDTH_PRECISION, RIDGE_PRECISION, WEIGHT_PRECISION = 1 / 12, 1 / 12, 1 / 3
@@ -51,9 +55,10 @@ class Metric:
 
 def inverted(gram: Array) -> tuple[Array, float]:
     """The inverse of a positive definite matrix, which is overwritten, and its log determinant."""
-    factor, _ = lapack.dpotrf(gram.T, lower=True, overwrite_a=True)
-    log_determinant = 2 * np.log(factor.diagonal()).sum()
-    lower, _ = lapack.dpotri(factor, lower=True, overwrite_c=True)
+    factorise, invert = get_lapack_funcs(("potrf", "potri"), (gram,))
+    factor, _ = factorise(gram.T, lower=True, overwrite_a=True)
+    log_determinant = 2 * np.log(factor.diagonal(), dtype=float).sum()
+    lower, _ = invert(factor, lower=True, overwrite_c=True)
     inverse = lower + lower.T
     inverse[np.diag_indices(len(inverse))] /= 2
     return inverse, log_determinant
@@ -78,7 +83,8 @@ def by_leave_one_out(inverse: Array, _: float, target: Array) -> tuple[float, Ar
 
 def learn_metric(inputs: Array, target: Array, kind: Kind, criterion: Criterion = "likelihood") -> Metric:
     """The metric under which a kernel regression predicts ``target`` best, judged on the first rows."""
-    inputs, target = inputs[:ROWS], target[:ROWS] - target[:ROWS].mean(axis=0)
+    # Single precision is twice as fast, and finds the same metric.
+    inputs, target = inputs[:ROWS], (target[:ROWS] - target[:ROWS].mean(axis=0)).astype(np.float32)
     power, count = (1 if kind == "laplacian" else 2), inputs.shape[1]
     gaps = np.empty((count, len(inputs) * (len(inputs) - 1) // 2), np.float32)
     for gap, column in zip(gaps, inputs.T, strict=True):
@@ -94,21 +100,23 @@ def learn_metric(inputs: Array, target: Array, kind: Kind, criterion: Criterion 
 
     def loss(logs: Array) -> tuple[float, Array]:
         weights, ridge = unpacked(logs)
-        distances = (weights.astype(np.float32) @ gaps).astype(float) ** (1 / power)
-        kernel = np.exp(-distances)
+        distances = weights.astype(np.float32) @ gaps
+        if power == 2:
+            np.sqrt(distances, out=distances)
+        kernel = np.exp(-distances.clip(max=FARTHEST))
         slopes = kernel if power == 1 else kernel / (2 * distances + 1e-9)
         gram = squareform(kernel + 1)
         np.fill_diagonal(gram, 2 + ridge)
         misfit, by_gram = judge(*inverted(gram), target)
-        by_weight = -2 * weights * (gaps @ (squareform(by_gram, checks=False) * slopes).astype(np.float32))
+        by_weight = -2 * weights * (gaps @ (squareform(by_gram, checks=False) * slopes))
         pull = precisions * (logs - prior)
         gradient = np.append([by_weight.sum(), ridge * by_gram.trace()], by_weight)
-        return misfit + pull @ (logs - prior) / 2, gradient + pull
+        return float(misfit) + pull @ (logs - prior) / 2, gradient + pull
 
     logs = prior
     if total and np.abs(target).max() > 1e-9:
         bounds = [WIDTH_BOUNDS, RIDGE_BOUNDS, *[WEIGHT_BOUNDS] * count]
-        limits = {"maxfun": EVALUATIONS, "maxiter": EVALUATIONS}
+        limits = {"maxfun": EVALUATIONS, "maxiter": EVALUATIONS, "gtol": FLAT, "maxls": LINE_SEARCHES}
         logs = minimize(loss, prior, jac=True, method="L-BFGS-B", bounds=bounds, options=limits).x
     weights, ridge = unpacked(logs)
     return Metric(kind, weights ** (1 / power), ridge)

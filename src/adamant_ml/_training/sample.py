@@ -24,6 +24,7 @@ class Sample:
     schema: Schema
     scaling: Curves
     scale: CostScale
+    has_costs: bool
     rows: Array
     """Positions in the measurements."""
     environments: Array
@@ -39,7 +40,7 @@ class Sample:
         environments, costs, scale = runs.environments[rows], runs.filled_costs[rows], CostScale.of(runs)
         scaling = quantile_scaling(runs.schema, environments, cost_target(costs, scale))
         inputs, measured = scaled(scaling, environments), ~np.isnan(runs.costs[rows])
-        return cls(runs.schema, scaling, scale, rows, environments, inputs, costs, measured)
+        return cls(runs.schema, scaling, scale, runs.has_costs, rows, environments, inputs, costs, measured)
 
     def __len__(self) -> int:
         return len(self.rows)
