@@ -145,6 +145,12 @@ def test_an_option_is_refused_near_its_collapses(fallback):
     assert selector.select([0.9, 0.9], allowed=[0]) == 0
 
 
+@pytest.mark.parametrize("fallback", ["auto", "ls-svm"])
+def test_an_option_is_not_refused_where_its_rival_collapses(fallback):
+    runs = measured([[20], [40], [900], [1100]], [[1e4, 1e6]] * 2 + [[1e6, 1e4]] * 2)
+    assert am.Selector.fit(runs, "index", fallback).select_many([[30], [1017]]).tolist() == [0, 1]
+
+
 def test_an_unmeasured_cell_is_no_collapse():
     readings = uniform(60)
     costs = np.column_stack([np.where(readings[:, 0] > 0.8, np.nan, 5), np.full(60, 10), np.full(60, 30)])
@@ -163,7 +169,9 @@ def test_adapting_does_no_harm_on_the_dds_table(dds_table, split):
 
 def test_a_capped_fallback_still_learns_from_every_row(monkeypatch):
     monkeypatch.setattr(fallbacks, "MAX_SUPPORTS", 48)
-    few, many = (am.Selector.fit(smooth(rows), **QUICK) for rows in (48, 400))
+    readings = uniform(400)
+    noisy = measured(readings, smooth_costs(readings) * (0.7 + 0.6 * uniform(400, 3, seed=2)))
+    few, many = (am.Selector.fit(runs, **QUICK) for runs in (noisy.subset(slice(0, 384, 8)), noisy))
     assert len(many.section("FALL")) == len(few.section("FALL"))
     assert many.evaluate(FRESH).mean_regret < few.evaluate(FRESH).mean_regret / 2
 

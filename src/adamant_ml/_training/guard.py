@@ -32,21 +32,29 @@ class Collapses(NamedTuple):
     anchor: int
     """The option with the lowest mean cost. It is never refused."""
     ratios: Array
-    """[environments, options]: how many times worse than the anchor, and 0 where none was measured."""
+    """[environments, options]: how many times worse than the anchor where a collapse was measured, else 0.
+
+    Where the anchor collapsed instead, and lost even half as much, it is minus how many times better.
+    """
 
     @classmethod
     def of(cls, sample: Sample) -> Self:
         anchor = int(options_by_mean_cost(sample.costs)[0])
         steady = sample.costs[:, [anchor]]
-        logs = sample.scale.log_ratios(sample.costs, steady)
-        collapsed = (logs > np.log(COLLAPSE_RATIO)) & (sample.costs - steady > np.abs(steady).mean())
-        collapsed &= sample.measured & sample.has_costs
-        return cls(anchor, collapsed * np.exp(logs.clip(max=np.log(LARGEST_RATIO))))
+        logs, losses = sample.scale.log_ratios(sample.costs, steady), sample.costs - steady
+        far_apart = (np.abs(logs) > np.log(COLLAPSE_RATIO)) & sample.measured & sample.has_costs
+        collapsed = far_apart & (losses > np.abs(steady).mean())
+        usual_loss = np.sum(losses, axis=0, where=collapsed) / collapsed.sum(axis=0).clip(min=1)
+        rescuing = (
+            far_apart & sample.measured[:, [anchor]] & collapsed.any(axis=0) & (-losses > usual_loss / 2)
+        )
+        sizes = np.exp(np.abs(logs).clip(max=np.log(LARGEST_RATIO)))
+        return cls(anchor, sizes * collapsed - sizes * rescuing)
 
     @property
     def options(self) -> Array:
         """Whether each option ever collapsed."""
-        return np.asarray(self.ratios.any(axis=0))
+        return np.asarray((self.ratios > 0).any(axis=0))
 
     def stratified(self, count: int) -> tuple[Array, Array]:
         """At most ``count`` rows, up to half of them reserved for collapses, and how many each stands for."""
