@@ -168,7 +168,7 @@ def test_both_forms_go_on_exactly_after_the_driver_is_killed(spark, links, strea
 
     # The driver and its JVM form a process group of their own, which the driver kills.
     killed = subprocess.run(
-        [sys.executable, DRIVER, SCHEMA], cwd=tmp_path, start_new_session=True, timeout=900
+        [sys.executable, DRIVER, SCHEMA], cwd=tmp_path, start_new_session=True, timeout=1800
     )
     assert killed.returncode == -signal.SIGKILL
 

@@ -24,9 +24,9 @@ Steps = Iterable[tuple[Chunk, Answers]]
 Runner = Callable[[Pool, Steps, int], None]
 """Replays the steps in batches of a size."""
 
-EFFORT = {"labels": 1, "bayes": 2, "linear": 4, "trees": 8, "neighbours": 6, "outside": 1000}
+EFFORT = {"labels": 1, "bayes": 2, "linear": 3, "trees": 7, "neighbours": 5, "outside": 1000}
 """Rough shares of the time that a row takes."""
-VOTE_EFFORT = 4
+VOTE_EFFORT = 6
 
 
 class Part(NamedTuple):
