@@ -4,6 +4,7 @@ import pickle
 import subprocess
 import sys
 import threading
+import tracemalloc
 from pathlib import Path
 
 import numpy as np
@@ -77,7 +78,7 @@ def test_one_drift_is_reported_once(random, over):
         sum(at >= 2000 for at in our_alarms(changing_stream(random, 0.1, 0.3, over, 2000)))
         for _ in range(200)
     ]
-    assert np.mean(np.equal(counts, 1)) > 0.85
+    assert np.mean(np.equal(counts, 1)) > 0.9
 
 
 def test_a_second_jump_soon_after_is_reported_too(random):
@@ -228,6 +229,22 @@ def test_reset_forgets_the_baseline_but_not_the_count():
     monitor.reset()
     assert monitor.update_many([1, 0, 0] * 100).max() < Level.DRIFT
     assert monitor.samples == 5300
+
+
+@pytest.mark.slow
+@RULES
+def test_a_hundred_million_updates_take_no_memory_and_leave_it_as_keen(random, rule):
+    monitor, alarms = DriftMonitor(rule), 0
+    tracemalloc.start()
+    for _ in range(100):
+        alarms += int(np.sum(monitor.update_many(random.random(1_000_000) < 0.1) == Level.DRIFT))
+    held = tracemalloc.get_traced_memory()[0]
+    tracemalloc.stop()
+    assert held < 100_000
+    assert (monitor.samples, len(pickle.dumps(monitor))) == (10**8, len(pickle.dumps(DriftMonitor(rule))))
+    assert alarms <= 1000
+    if rule == "sequential":
+        assert Level.DRIFT in monitor.update_many(random.random(200) < 0.3)
 
 
 def test_threads_lose_no_samples():

@@ -17,7 +17,7 @@ from adamant_ml.cli._samples import Samples
 FORMATS = ("png", "svg", "pdf")
 BINS = 2048
 SMOOTHED_OVER = 50
-"""The least samples behind a point of the curve."""
+"""The fewest samples behind a point of the curve."""
 MOST_GAP = 10.0
 WARNING_COLOUR = "#f2c14e"
 
@@ -58,7 +58,7 @@ class Plot:
         ends = np.minimum(np.arange(self.width, self.count + self.width, self.width), self.count)
         window = np.ones(max(-(-SMOOTHED_OVER // self.width), len(ends) // 100))
         sums, counts = (np.convolve(part, window)[: len(ends)] for part in (self.sums, np.diff([0, *ends])))
-        return ends, sums / counts
+        return ends, np.where(counts >= min(SMOOTHED_OVER, self.count), sums / counts, np.nan)
 
     def save(self) -> None:
         from matplotlib.figure import Figure
