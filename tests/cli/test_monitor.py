@@ -76,6 +76,7 @@ TIMED = lines("time,error\n", lambda at, error: f"{at / 10},{error}")
 LOGS = {
     "bare": BARE,
     "no last line end": BARE.rstrip(),
+    "trailing spaces": BARE.replace("\n", "  \n"),
     "words": lines("", lambda _, error: bool(error)),
     "NumPy's": lines("", lambda _, error: f"{error:.18e}"),
     "any one header": lines("outcome\n", lambda _, error: error),

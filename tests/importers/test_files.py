@@ -77,7 +77,8 @@ def test_a_file_that_is_cut_short_is_refused(tmp_path, kind, whole_from):
         ("range", "x\n", "", "not an svm-scale range file"),
         ("range", "0.5 4", "0.5", "index min max"),
         ("range", "2 -2", "1 -2", "twice"),
-        ("range", "2 -2", "2000000000 -2", "2,000,000,000 features"),
+        ("range", "2 -2 2", "", "feature 2, which the range file lacks"),
+        ("range", "2 -2", "2 -2 2\n2000000000 -2", "2,000,000,000 features"),
     ],
 )
 def test_damage_is_named_and_no_count_is_trusted(tmp_path, kind, old, new, message):

@@ -28,6 +28,10 @@ def model_of(source: SparseSvm, ranges: Ranges | None, features: int | None) -> 
     needed = (
         int(max(source.indices.max(initial=0), ranges.indices.max(initial=0) if ranges else 0)) + 1 - first
     )
+    if ranges and len(unscaled := np.setdiff1d(source.indices[source.values != 0], ranges.indices)):
+        raise InputError(
+            f"it uses feature {unscaled[0]}, which the range file lacks; is that whole, and its own?"
+        )
     if features is not None and features < needed:
         raise InputError(f"features is {features}, but the model uses {needed}")
     count = needed if features is None else features

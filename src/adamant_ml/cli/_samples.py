@@ -57,8 +57,9 @@ class Columns(NamedTuple):
         whole = [roles for roles, form in zip(found, self.forms, strict=True) if len(roles) == len(form)]
         if len(whole) == 1:
             return whole[0]
-        if len(table.columns) == 1 and not any(found) and not self.given:
-            return {"error": next(iter(table.columns))}
+        first, *others = table.columns
+        if not (any(found) or self.given) and table.blank(others).all():
+            return {"error": first}
         raise InputError(f"say what to watch among {listed(table.columns)}, with {HOW}")
 
     def read(self, table: Table) -> Samples:
