@@ -4,8 +4,17 @@
 
 #include <stdint.h>
 
-/* Without vector registers, copies of a loop gain little and cost a small processor its flash and stack. */
-#if defined(__x86_64__) || defined(__aarch64__)
+#if defined(__SANITIZE_ADDRESS__) || !defined(__OPTIMIZE__)
+#define FOR_DEBUGGING
+#elif defined(__has_feature)
+#if __has_feature(address_sanitizer) || __has_feature(undefined_behavior_sanitizer)
+#define FOR_DEBUGGING
+#endif
+#endif
+
+/* Copies of a loop pay only in vector registers. Without those they cost a small processor its flash and
+ * stack, and under a sanitizer they take minutes to compile. */
+#if (defined(__x86_64__) || defined(__aarch64__)) && !defined(FOR_DEBUGGING)
 #define INLINE static inline __attribute__((always_inline))
 #ifdef __clang__ /* given a count, it would unroll a loop before inlining has made its bound a constant */
 #define UNROLLED _Pragma("clang loop unroll(full)")
