@@ -12,7 +12,7 @@ import numpy as np
 import adamant_ml as am
 from benchmarks import peers
 from benchmarks.c_query import contenders
-from benchmarks.c_query.contenders import NATIVE, PLAIN, ROWS
+from benchmarks.c_query.contenders import NATIVE, PLAIN, ROWS, Contender
 from benchmarks.harness import arguments, best_times, duration, print_table
 
 TARGETS = {
@@ -41,11 +41,11 @@ def times(ratio, target):
     return f"{ratio:.1f}x ({target}x{'' if ratio >= target else ', missed'})"
 
 
-def slowest_class(selector, rows, seconds):
+def slowest_class(own, seconds):
     """Each class is the ordinary rows times a factor."""
     classes = {"ordinary": 1.0} | INPUT_CLASSES
     taken = best_times(
-        {name: contenders.exported(selector, rows * factor, NATIVE) for name, factor in classes.items()},
+        {name: Contender(own.library, own.rows * factor) for name, factor in classes.items()},
         seconds,
     )
     slowest = max(INPUT_CLASSES, key=taken.get)
@@ -68,14 +68,16 @@ def imported_row(kind, size, folder, seconds):
     elif size == "small":  # m2cgen writes a term for each number of each support vector
         racing["generated"] = contenders.m2cgen(peer.estimator, rows)
     for name, contender in racing.items():
-        np.testing.assert_array_equal(contender.answers, peer.estimator.predict(rows), f"{peer.name}: {name}")
+        np.testing.assert_array_equal(
+            contender.answers(), peer.estimator.predict(rows), f"{peer.name}: {name}"
+        )
     taken = best_times(racing, seconds)
     rivals = [
         f"{duration(taken[name])}, {times(taken[name] / taken['native'], target)}" if name in taken else ""
         for name, target in (("library", TARGETS[kind, size]), ("generated", GENERATED_TARGET))
     ]
     own = [duration(taken[name]) for name in ("native", "plain", "avx2", "baseline")]
-    return peer.name, *own, *rivals, slowest_class(selector, rows, seconds)
+    return peer.name, *own, *rivals, slowest_class(racing["native"], seconds)
 
 
 def fitted_rows(seconds):
@@ -91,7 +93,7 @@ def fitted_rows(seconds):
         }
         taken = best_times(racing, seconds)
         name = ", ".join(f"{key}={value}" for key, value in settings.items()) or "defaults"
-        yield name, *map(duration, taken.values()), slowest_class(selector, unknown, seconds)
+        yield name, *map(duration, taken.values()), slowest_class(racing["unknown"], seconds)
 
 
 def main():

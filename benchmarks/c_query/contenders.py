@@ -33,22 +33,35 @@ def compiled(source, flags, depends):
 
 
 class Contender(timeit.Timer):
-    """A timer whose repetitions are queries inside C."""
+    """A timer whose repetitions are queries inside C, on this thread's clock, which other work does not move.
 
-    def __init__(self, objects, libraries, rows):
-        # A library of its own keeps its rows apart from those of the same code on other inputs.
-        path = CACHE / f"{os.urandom(8).hex()}.so"
-        subprocess.run([COMPILER, "-shared", *objects, *libraries, "-lm", "-o", path], check=True)
-        self.library = ctypes.CDLL(str(path))
-        path.unlink()
-        self.answers = np.empty(ROWS, np.uint32)
-        readings = np.ascontiguousarray(np.resize(rows, (ROWS, rows.shape[1])), float)
-        self.library.take_rows(readings.ctypes, self.answers.ctypes)
+    Several may share a library, each with its own rows.
+    """
+
+    def __init__(self, library, rows):
+        self.library, self.rows = library, np.resize(rows, (ROWS, rows.shape[1])).astype(float)
+
+    def answers(self):
+        answers = np.empty(ROWS, np.uint32)
+        self.library.take_rows(self.rows.ctypes, answers.ctypes)
+        self.library.holder = self
+        return answers
 
     def timeit(self, number):
-        start = time.perf_counter()
+        if self.library.holder is not self:
+            self.answers()
+        start = time.thread_time()
         self.library.chain(ctypes.c_size_t(number))
-        return time.perf_counter() - start
+        return time.thread_time() - start
+
+
+def linked(*inputs):
+    path = CACHE / f"{os.urandom(8).hex()}.so"
+    subprocess.run([COMPILER, "-shared", *inputs, "-lm", "-o", path], check=True)
+    library = ctypes.CDLL(str(path))
+    library.holder = None
+    path.unlink()
+    return library
 
 
 def driver(name, flags, rows, classes, depends):
@@ -62,9 +75,8 @@ def exported(selector, rows, flags, variant=()):
     core = list(header.parent.glob("adamant*.h"))
     objects = [compiled(source, flags, core) for source in sorted(header.parent.glob("*.c"))]
     flags = (*flags, f"-I{header.parent}", *variant)
-    return Contender(
-        [driver("adamant", flags, rows, len(selector.options), [header, *core]), *objects], [], rows
-    )
+    own = driver("adamant", flags, rows, len(selector.options), [header, *core])
+    return Contender(linked(own, *objects), rows)
 
 
 def peer(name, content, rows, classes, flags=(), libraries=()):
@@ -73,7 +85,7 @@ def peer(name, content, rows, classes, flags=(), libraries=()):
     CACHE.mkdir(parents=True, exist_ok=True)
     path.write_bytes(content)
     flags = (*NATIVE, *flags, f'-DMODEL_PATH="{path}"')
-    return Contender([driver(name, flags, rows, classes, [])], libraries, rows)
+    return Contender(linked(driver(name, flags, rows, classes, []), *libraries), rows)
 
 
 def fann(path, rows, classes):

@@ -40,7 +40,8 @@ def cases(scale, folder):
         f"{len(svc.support_):,} support vectors",
         lambda: export(machine),
         "m2cgen",
-        lambda: (folder / "m2cgen.c").write_text(export_to_c(svc)),
+        # On the largest, m2cgen passes Python's limit on recursion.
+        (lambda: (folder / "m2cgen.c").write_text(export_to_c(svc))) if scale < 2 else None,
     )
     network.save(folder / "network.adamant")
     command = [Path(sys.executable).with_name("adamant-ml"), "export", folder / "network.adamant", "--out"]
