@@ -15,8 +15,18 @@ BANNER = b"/* Written by adamant-ml (MIT licence). The next export replaces this
 
 
 def is_exported(path: Path) -> bool:
+    """Also true of the empty file that an interrupted export may leave."""
     with path.open("rb") as file:
-        return file.read(len(BANNER)) == BANNER
+        return file.read(len(BANNER)) in (BANNER, b"")
+
+
+def update(path: Path, content: bytes) -> None:
+    """A new file has nothing to lose, so it does not wait for the disk. An equal one keeps its date, so that
+    it is not compiled again."""
+    if not path.exists():
+        path.write_bytes(content)
+    elif path.read_bytes() != content:
+        write_atomically(path, content)
 
 
 def export_c(model: Model, folder: PathLike, name: str) -> Path:
@@ -33,15 +43,12 @@ def export_c(model: Model, folder: PathLike, name: str) -> Path:
             if path.exists() and not is_exported(path):
                 raise InputError(f"{path} exists and is not from an export: choose another folder or name")
         for file, text in texts.items():
-            path, content = folder / file, BANNER + b"\n" + text.encode()
-            # A file that keeps its date is not compiled again.
-            if not (path.exists() and path.read_bytes() == content):
-                write_atomically(path, content)
+            update(folder / file, BANNER + b"\n" + text.encode())
         for path in folder.glob("adamant_*.[ch]"):
             if path.name not in texts and is_exported(path):
                 path.unlink()
     except SaveError:
         raise
     except OSError as error:
-        raise SaveError(f"{error.filename}: cannot export there: {error.strerror}") from error
+        raise SaveError(f"{error.filename or folder}: cannot export there: {error.strerror}") from error
     return folder / f"{name}.h"
