@@ -5,8 +5,8 @@ import pytest
 from adamant_ml import Measurements, Selector
 from adamant_ml._model.writer import repacked
 from tests.native.answers import assert_same_answers
-from tests.native.models import cases
-from tests.native.toolchain import PROGRAMS, run
+from tests.native.models import cases, fitted
+from tests.native.toolchain import PROGRAMS, WARNINGS, run
 from tests.native.trace import traced_counts
 
 pytestmark = pytest.mark.slow
@@ -59,3 +59,10 @@ def test_it_links_with_no_system_and_fits(build, dds_table, functions, most_flas
     print(f"\n{functions}: flash {text + data - model} and {model} of model, RAM {data + zeroed} bytes")
     assert text + data - model < most_flash
     assert data + zeroed < 512
+
+
+def test_a_cortex_m0_builds_without_the_swap(tmp_path):
+    fitted().export_c(tmp_path, "link")
+    flags = "-mcpu=cortex-m0", "-Os", "-ffreestanding", "-nostartfiles", "-Wl,--entry=link_select"
+    run("arm-none-eabi-gcc", *flags, *WARNINGS, *tmp_path.glob("*.c"), "-lm", cwd=tmp_path)
+    assert "swap" not in run("arm-none-eabi-nm", tmp_path / "a.out")

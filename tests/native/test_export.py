@@ -109,6 +109,15 @@ def test_exporting_again_touches_only_what_changed(tmp_path):
     assert {name for name, _ in before.items() ^ after.items()} == {"link.c", "link.h"}
 
 
+def test_an_interrupted_export_is_mended_by_the_next(tmp_path):
+    fitted().export_c(tmp_path, "link")
+    whole = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    (tmp_path / "link.h").write_bytes(b"")
+    (tmp_path / "link.c").write_bytes(whole[tmp_path / "link.c"][:4096])
+    fitted().export_c(tmp_path, "link")
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == whole
+
+
 def test_measurements_and_report_stay_behind(tmp_path):
     words = re.findall(r"0x(\w{16})", fitted().export_c(tmp_path).with_suffix(".c").read_text())
     exported = Selector(np.array([int(word, 16) for word in words], "<u8").tobytes())
@@ -193,3 +202,12 @@ def test_the_c_example(build, dds_table, tmp_path):
         *best
     )
     assert re.fullmatch(expected, run(tmp_path / "a.out"))
+
+
+def test_the_c_in_the_docs(build, tmp_path, monkeypatch):
+    page = (ROOT / "docs" / "embedding.md").read_text()
+    monkeypatch.chdir(tmp_path)
+    exec(re.search(r"```python\n(.*?)```", page, re.S)[1], {})
+    (tmp_path / "app.c").write_text("".join(re.findall(r"```c\n(.*?)```", page, re.S)))
+    run(*GCC, *WARNINGS, "-Ilink", "app.c", "link/link.c", *build(*GCC).core, "-lm")
+    assert run(tmp_path / "a.out") == "reliable, at a cost of 3\n"
