@@ -1,4 +1,4 @@
-"""The closed loop on replayed changes, beside Vowpal Wabbit: excess cost, speed in calm, and delay during a refit."""
+"""The closed loop beside Vowpal Wabbit: excess cost after a change, speed in calm, and delay in a refit."""
 
 import itertools
 import threading
@@ -43,9 +43,10 @@ def excess_rows(fitted: Sequence[Fitted], seed: int) -> Iterator[list[object]]:
 def calm_row(change: Change, world: World, selector: am.Selector) -> list[object]:
     """The peer gets the better of its two kinds of exploration, and lines that are already written."""
     live, steps = am.AdaptiveSelector(selector, explore=True), []
-    for _, row, noise in itertools.islice(world.steps(0), 1000):
+    for _, row, noise in itertools.islice(world.steps(0), 500):
         pick = selector.options.index(selector.select(world.environments[row]))
-        steps.append((row, pick, float(world.costs[0][row, pick] * noise)))
+        # The steps are repeated, so each noise comes with its inverse, or it would add up to a change.
+        steps += [(row, pick, float(world.costs[0][row, pick] * factor)) for factor in (noise, 1 / noise)]
     pairs = [(world.environments[row], cost) for row, _, cost in steps]
 
     def ours() -> None:
@@ -64,7 +65,7 @@ def calm_row(change: Change, world: World, selector: am.Selector) -> list[object
 
 
 def delays(live: am.AdaptiveSelector, world: World, done: threading.Event, most: int) -> list[float]:
-    """Microseconds from when each call was due, once a millisecond, to its answer: so the GIL's wait counts."""
+    """Microseconds from when each call was due to its answer, so that waiting for the GIL counts."""
     found = []
     for environment in itertools.islice(itertools.cycle(world.environments), most):
         due = time.perf_counter() + 0.001

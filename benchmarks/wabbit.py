@@ -20,8 +20,8 @@ SETTINGS = (
 class Wabbit:
     """It sees each reading as a category, and the environment as one more, each crossed with the option.
 
-    Its cost is the logarithm of the real one over the environment's best in the first table, so that it does not
-    have to learn each environment's level.
+    Its cost is the logarithm of the real one over the environment's best in the first table, so that it does
+    not have to learn each environment's level.
     """
 
     def __init__(self, world: World, setting: str, seed: int, passes: int = 10) -> None:
@@ -52,7 +52,7 @@ class Wabbit:
         self.workspace.learn(self.labelled(row, option, cost, chance))
 
     def rehearsal(self, steps: list[tuple[int, int, float]]) -> Callable[[], None]:
-        """A call that predicts and learns each (row, option, cost), from lines that are written beforehand."""
+        """A call that predicts and learns each (row, option, cost), from lines written beforehand."""
         lines = [([self.shared[step[0]], *self.actions], self.labelled(*step, 0.9)) for step in steps]
 
         def run() -> None:

@@ -58,7 +58,8 @@ int main(void) {
         double cost = send_message(number, decision.option);
         adamant_monitor_update_cost(&monitor, cost, decision.expected_cost);
         if (drift < 0 && adamant_monitor_level(&monitor) == ADAMANT_LEVEL_DRIFT)
-            printf("drift at message %d: %s costs %.1f, not %.1f\n", drift = number, option, cost, decision.expected_cost);
+            printf("drift at message %d: %s costs %.1f, not %.1f\n", drift = number, option, cost,
+                   decision.expected_cost);
         if (log) {
             for (uint32_t i = 0; i < LINK_FEATURE_COUNT; i++) fprintf(log, "%g,", LINK[i]);
             fprintf(log, "%s,%g\n", option, cost);

@@ -15,7 +15,8 @@ size_t adamant_correction_size(adamant_correction *correction) {
     correction->inputs = (uint32_t)adamant_input_count(&correction->places.fallback);
     correction->width = correction->inputs + (options < PROFILE ? options : PROFILE);
     correction->capacity = (uint32_t)least(MOST_SITES, least(MOST_CELLS / options, MOST_READINGS / features));
-    correction->site_size = (sizeof(struct site) + features * sizeof(double) + options * sizeof(struct cell) + 7) / 8 * 8;
+    size_t cells_size = (options * sizeof(struct cell) + 7) / 8 * 8;
+    correction->site_size = sizeof(struct site) + features * sizeof(double) + cells_size;
     /* One more site serves as scratch space. */
     return sizeof(struct state) + sizeof(struct lookup) + (correction->capacity + 1) * correction->site_size;
 }
@@ -108,7 +109,7 @@ size_t adamant_correction_environments(const adamant_correction *correction, dou
 
 static struct site *informed(adamant_correction *correction, struct site *site) {
     struct state *state = correction->state;
-    if (state->is_stirred && site->news != state->news) adamant_share(correction, site, ADAMANT_MAX_OPTIONS);
+    if (state->has_changed && site->news != state->news) adamant_share(correction, site, ADAMANT_MAX_OPTIONS);
     return site;
 }
 
@@ -118,8 +119,7 @@ void adamant_correction_beliefs(adamant_correction *correction, const double *en
     double sign = correction->settings.maximize ? -1.0 : 1.0;
     for (size_t row = 0; row < count; row++, costs += options, counts += options, is_moved += options) {
         struct query query;
-        query.environment = environments + row * correction->model.feature_count;
-        adamant_expected_costs(&correction->model, query.environment, NULL, &query.decision, query.costs);
+        ask(correction, environments + row * correction->model.feature_count, NULL, &query);
         const struct site *site = informed(correction, adamant_visit_site(correction, &query));
         for (uint32_t option = 0; option < options; option++) {
             const struct cell *cell = cells_of(correction, site) + option;

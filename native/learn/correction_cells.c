@@ -21,7 +21,9 @@
 #define NEWS_UNTIL 32
 #define USUAL_AFTER 16
 
-static double pool_size(const struct state *state) { return least((double)state->observations + POOL_WEIGHT, POOL_MEMORY); }
+static double pool_size(const struct state *state) {
+    return least((double)state->observations + POOL_WEIGHT, POOL_MEMORY);
+}
 
 static double noise_of(const struct state *state, const struct cell *cell) {
     double own = most(cell->count - 1.0, 0.0);
@@ -88,7 +90,8 @@ static void end_streak(adamant_correction *correction, struct cell *cell) {
     state->outlier_rate += cell->streak / most(pool_size(state), STRIKE_MEMORY);
     cell->strikes += cell->streak;
     double common = STRIKE_MARGIN * STRIKE_MEMORY * least(state->outlier_rate, MOST_COMMON_RATE);
-    if (cell->count > 0 && cell->strikes > FREQUENT_STRIKES + common) add_to_mean(correction, cell, cell->held, cell->streak);
+    if (cell->count > 0 && cell->strikes > FREQUENT_STRIKES + common)
+        add_to_mean(correction, cell, cell->held, cell->streak);
     cell->streak = cell->has_collapsed = 0;
 }
 

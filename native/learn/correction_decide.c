@@ -1,28 +1,20 @@
-/* Choosing an option from the corrected costs: caution, trials within a budget, and holding against flapping. */
+/* Choosing an option from the corrected costs, and holding it against flapping. */
 #include "correction_state.h"
 
-#define SHARED_AT_ONCE 16 /* options, which bounds the time of a decision */
-#define NEWS_SHARE 16     /* a site listens again after news from one in this many sites */
-#define CAUTION 0.5  /* standard deviations by which hearsay must beat the model's pick */
-#define OPTIMISM 2.0 /* and those that a trial may hope for */
-#define FIRST_OPTIMISM 1.5
-#define PATIENCE 20.0
-#define MOST_DEVIATIONS 8.0
-#define TRIAL_LIMIT 2.99
-#define RECHECK_GROWTH 0.5
-#define LONGEST_RECHECK 65536
-#define RISK_PATIENCE 16.0
-#define CAUTION_PATIENCE 1.0
+#define SHARED_AT_ONCE 16    /* options, which bounds the time of a decision */
+#define NEWS_SHARE 16        /* a site listens again after news from one in this many sites, */
+#define MANY_SITES 256.0     /* or from a larger share where there are more than this, */
+#define NEWS_GROWTH 0.5      /* or once the epoch's news has grown by this much */
+#define CAUTION 0.5          /* the standard deviations by which hearsay must beat an option that has the lead */
+#define CAUTION_PATIENCE 1.0 /* the visits over which that grows */
 #define FEW_RUNS 8
-#define LEAST_HOPE 0.005
-#define TRIAL_PATIENCE 1024 /* decisions, after which a trial's cost is no longer awaited */
 
-struct beliefs {
-    struct site *site;
-    struct cell *cells;
-    uint32_t former; /* the best allowed option when the epoch began */
-    double scores[ADAMANT_MAX_OPTIONS];
-};
+static int is_out_of_date(const struct state *state, const struct site *site) {
+    if (!state->has_changed) return 0;
+    double enough = state->site_count / NEWS_SHARE * most(state->site_count / MANY_SITES, 1.0);
+    enough = least(enough, NEWS_GROWTH * (double)(site->news - state->epoch_news));
+    return !site->news || (double)(state->news - site->news) > enough;
+}
 
 static void believe(adamant_correction *correction, const struct query *query, const uint64_t *allowed,
                     struct beliefs *beliefs) {
@@ -30,8 +22,7 @@ static void believe(adamant_correction *correction, const struct query *query, c
     int is_exact;
     struct site *site = beliefs->site = adamant_find_site(correction, query, &is_exact);
     struct cell *cells = beliefs->cells = cells_of(correction, site);
-    if (state->is_stirred && (!site->news || state->news - site->news > state->site_count / NEWS_SHARE))
-        adamant_share(correction, site, SHARED_AT_ONCE);
+    if (is_out_of_date(state, site)) adamant_share(correction, site, SHARED_AT_ONCE);
     uint32_t pick = query->decision.option;
     double *scores = beliefs->scores;
     for (uint32_t option = 0; option < correction->model.option_count; option++)
@@ -48,11 +39,6 @@ static void believe(adamant_correction *correction, const struct query *query, c
     }
 }
 
-/* Hearsay errs with heavy tails, and the busier a site has been, the more it matters to be right there. */
-static double deviations(double first, double visits, double patience) {
-    return least(first * sqrt(1.0 + visits / patience), MOST_DEVIATIONS);
-}
-
 /* The benefit of the doubt goes to the model's pick, and to an option that was the best here until the last drift and
  * has hardly been seen to be worse. */
 static uint32_t believed_best(const adamant_correction *correction, const struct beliefs *beliefs,
@@ -60,7 +46,7 @@ static uint32_t believed_best(const adamant_correction *correction, const struct
     const struct cell *cells = beliefs->cells;
     uint32_t best = pick, former = beliefs->former;
     double lowest = beliefs->scores[pick] - (cells[pick].rest ? 0.0 : CAUTION * sqrtf(cells[pick].variance));
-    if (!cells[former].streak && !cells[former].has_collapsed && cells[former].risk != RUINED_NEARBY) {
+    if (!cells[former].streak && !cells[former].has_collapsed && cells[former].risk < RUINED_NEARBY) {
         double caution = deviations(CAUTION, beliefs->site->visits, CAUTION_PATIENCE);
         if (cells[former].count > 0) caution = cells[former].count < FEW_RUNS ? least(caution, OPTIMISM) : 0.0;
         double score = beliefs->scores[former] - caution * sqrtf(cells[former].variance);
@@ -69,56 +55,6 @@ static uint32_t believed_best(const adamant_correction *correction, const struct
     for (uint32_t option = 0; option < correction->model.option_count; option++)
         if (beliefs->scores[option] < lowest && permits(allowed, option)) lowest = beliefs->scores[best = option];
     return best;
-}
-
-static int is_awaited(const struct state *state, const struct cell *cell) {
-    return cell->tried_at && (uint32_t)state->decisions - cell->tried_at < TRIAL_PATIENCE;
-}
-
-/* The option with the most to hope for, if that is at least `gain` on the best. */
-static uint32_t most_promising(const adamant_correction *correction, const struct beliefs *beliefs,
-                               const uint64_t *allowed, uint32_t best, double gain) {
-    uint32_t trial = best;
-    double tried = 0.0;
-    for (uint32_t option = 0; option < correction->model.option_count; option++) tried += beliefs->cells[option].count > 0;
-    int is_desperate = beliefs->cells[best].gap >= COLLAPSE;
-    double visits = beliefs->site->visits / most(tried, 1.0);
-    double optimism = deviations(FIRST_OPTIMISM, visits, PATIENCE);
-    double lowest = beliefs->scores[best] - most(OPTIMISM * sqrtf(beliefs->cells[best].variance), gain);
-    for (uint32_t option = 0; option < correction->model.option_count; option++) {
-        const struct cell *cell = beliefs->cells + option;
-        double hope = beliefs->scores[option] - (cell->count > 0 ? OPTIMISM : optimism) * sqrtf(cell->variance);
-        if (hope >= lowest || !permits(allowed, option) || cell->has_collapsed) continue;
-        if (cell->count == 0 && cell->risk == COLLAPSED_NEARBY && visits < RISK_PATIENCE) continue;
-        if (cell->count == 0 && cell->risk == RUINED_NEARBY && !(is_desperate && visits >= RISK_PATIENCE)) continue;
-        if (beliefs->scores[option] > beliefs->scores[best] + TRIAL_LIMIT) continue;
-        if (is_awaited(correction->state, cell)) continue;
-        lowest = hope;
-        trial = option;
-    }
-    return trial;
-}
-
-/* An option that is no longer used cannot show that it has recovered. So one that lost its place is tried again at
- * intervals that grow, and at once where its last cost was surprisingly good. */
-static uint32_t worth_rechecking(adamant_correction *correction, const struct beliefs *beliefs, const uint64_t *allowed,
-                                 uint32_t best) {
-    struct state *state = correction->state;
-    uint32_t former = best;
-    for (uint32_t option = 0; option < correction->model.option_count; option++) {
-        const struct cell *cell = beliefs->cells + option, *rival = beliefs->cells + former;
-        if (!permits(allowed, option) || is_awaited(state, cell)) continue;
-        if (cell->streak && cell->held < cell->gap && beliefs->scores[option] - cell->gap + cell->held < beliefs->scores[best])
-            return option;
-        if (cell->before - cell->shifted < rival->before - rival->shifted) former = option;
-    }
-    const struct cell *cell = beliefs->cells + former;
-    if (former == best || !state->epoch || state->observations < state->recheck_at || cell->shifted + cell->gap <= 0)
-        return best;
-    double age = (double)(state->observations - state->epoch_at);
-    state->recheck_at = state->observations + (uint64_t)least(RECHECK_GROWTH * age, LONGEST_RECHECK);
-    beliefs->cells[former].is_rechecked = 1;
-    return former;
 }
 
 static int has_collapsed(const struct beliefs *beliefs, int32_t option, uint32_t best) {
@@ -161,15 +97,10 @@ static void choose(adamant_correction *correction, const struct query *query, co
         option = (uint32_t)state->current;
     } else {
         state->settled = (int32_t)option;
-        if (settings->explore && state->has_changed && state->credit >= 1.0 && !is_told) {
-            uint32_t trial = most_promising(correction, &beliefs, allowed, best, most(settings->min_gain, LEAST_HOPE));
-            if (trial == best) trial = worth_rechecking(correction, &beliefs, allowed, best);
-            if (trial != best && trial != option) {
-                option = trial;
-                beliefs.cells[trial].tried_at = (uint32_t)state->decisions;
-                state->credit -= 1.0;
-                choice->reason = ADAMANT_BY_TRIAL;
-            }
+        int32_t trial = is_told ? NONE : adamant_trial(correction, &beliefs, allowed, best);
+        if (trial != NONE) {
+            option = (uint32_t)trial;
+            choice->reason = ADAMANT_BY_TRIAL;
         }
     }
     if (state->current != NONE && choice->reason != ADAMANT_BY_TRIAL && beliefs.cells[state->current].has_collapsed)
@@ -193,9 +124,8 @@ adamant_status adamant_correction_decide(adamant_correction *correction, const d
         mask[word] = settings->allowed[word] & (allowed ? allowed[word] : UINT64_MAX);
     int is_plain = !state->is_stirred && !state->has_labels && settings->min_gain == 0 && settings->dwell_s == 0;
     struct query query;
-    query.environment = environment;
-    adamant_status status =
-        adamant_expected_costs(&correction->model, environment, mask, &query.decision, is_plain ? NULL : query.costs);
+    adamant_status status = is_plain ? adamant_select_among(&correction->model, environment, mask, &query.decision)
+                                     : ask(correction, environment, mask, &query);
     if (status != ADAMANT_OK) return status;
     state->decisions++;
     *choice = (adamant_choice){query.decision, NONE, ADAMANT_BY_MODEL};

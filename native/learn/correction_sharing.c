@@ -15,22 +15,24 @@
 #define SAME 0.1
 #define SAME_NEAR 0.25
 #define SAME_NEAR_ALIKE 0.22
-#define ALONE 0.03  /* what a cell shares with no other */
-#define REACH 3.0   /* the squared distance at which `near` is a half */
+#define ALONE 0.03   /* what a cell shares with no other */
+#define REACH 3.0    /* the squared distance at which `near` is a half */
 #define LIKENESS 0.5 /* the same for `alike` */
-#define UNDOING 0.5 /* the variance of the share of the last change that this one undoes */
-#define SIZE_WEIGHT 3.0 /* the neighbours that the first estimate of the size is worth */
-#define OTHERS_WEIGHT 0.5 /* of another option's gap in that estimate */
-#define LABEL_REACH 1.0 /* squared distances */
-#define COLLAPSE_REACH 1.0
-#define SHARED_TROUBLE 3
-#define LINK_DOUBT 0.5
-#define UNSEEN 0.25
-#define FEW_SIGHTINGS 3
-#define RUIN 3.4
-#define COLLAPSE_NEIGHBOURS 3
+
+#define OTHERS_WEIGHT 0.5 /* of another option's gap, in the first estimate of the size */
+#define SIZE_WEIGHT 3.0   /* the neighbours that this estimate is worth against their misfit */
+#define LINK_DOUBT 0.5    /* how far one neighbour leaves it open whether its option moves with the others */
+#define UNDOING 0.5
+#define UNSEEN 0.25      /* the added variance of an option that has been seen nowhere since the change */
+#define FEW_SIGHTINGS 3  /* after which none is added */
+#define SHARED_TROUBLE 3 /* options */
+
+#define RUIN 3.4 /* about ln 30 */
+#define RISK_NEIGHBOURS 3
+#define CLOSE 1.0 /* the squared distance within which a ruin warns, and a label is passed on */
 
 enum { SAME_OPTION = 12, OTHER_OPTIONS = 8, NEIGHBOURS = SAME_OPTION + OTHER_OPTIONS, NEAR_SITES = 8, CANDIDATES = 48 };
+enum { BLOCK = 32 };
 
 struct neighbour {
     const struct site *site;
@@ -56,6 +58,23 @@ static inline void offer(struct shortlist *list, float key, int32_t entry) {
     }
     list->keys[place] = key;
     list->entries[place] = entry;
+}
+
+/* Offer each flagged site but one. Few can enter the list, so a block is first searched for those without a branch. */
+static void offer_sites(struct shortlist *list, const float *distances, const uint8_t *flags, size_t count,
+                        int32_t except) {
+    for (size_t start = 0; start < count; start += BLOCK) {
+        size_t end = start + BLOCK < count ? start + BLOCK : count, found = 0;
+        float limit = list->count < list->room ? INFINITY : list->keys[list->count - 1];
+        int32_t entering[BLOCK], any = 0;
+        for (size_t site = start; site < end; site++) any |= flags[site] & (distances[site] < limit);
+        for (size_t site = start; any && site < end; site++) {
+            entering[found] = (int32_t)site;
+            found += flags[site] & (distances[site] < limit);
+        }
+        for (size_t i = 0; i < found; i++)
+            if (entering[i] != except) offer(list, distances[entering[i]], entering[i]);
+    }
 }
 
 static inline float distance_between(const struct site *one, const struct site *other, uint32_t width) {
@@ -152,7 +171,8 @@ static int gather_candidates(const adamant_correction *correction, const float *
         const struct site *site = site_at(correction, (size_t)sites.entries[i]);
         const struct cell *cells = cells_of(correction, site);
         for (uint32_t option = 0; option < correction->model.option_count && count < CANDIDATES; option++)
-            if (cells[option].count > 0) found[count++] = (struct neighbour){site, cells + option, option, sites.keys[i], 0, 0};
+            if (cells[option].count > 0)
+                found[count++] = (struct neighbour){site, cells + option, option, sites.keys[i], 0, 0};
     }
     return count;
 }
@@ -165,6 +185,19 @@ static int distinct_options(const struct neighbour *neighbours, int count) {
         distinct += earlier == i;
     }
     return distinct;
+}
+
+static enum risk risk_among(const struct neighbour *neighbours, const struct shortlist *same) {
+    int collapses = 0, is_ruined = 0, works_somewhere = 0;
+    for (int i = 0; i < same->count; i++) {
+        const struct cell *seen = neighbours[i].cell;
+        works_somewhere |= !seen->has_collapsed;
+        if (i >= RISK_NEIGHBOURS || !seen->has_collapsed) continue;
+        collapses++;
+        is_ruined |= same->keys[i] < CLOSE && (seen->has_failed || seen->gap > RUIN);
+    }
+    if (is_ruined) return works_somewhere ? RUINED_NEARBY : RUINED_ALL_AROUND;
+    return collapses > 1 ? COLLAPSED_NEARBY : NO_RISK;
 }
 
 void adamant_share(adamant_correction *correction, struct site *site, uint32_t limit) {
@@ -181,31 +214,26 @@ void adamant_share(adamant_correction *correction, struct site *site, uint32_t l
         struct cell *cell = cells_of(correction, site) + option;
         struct neighbour target = {site, cell, option, 0, 0, 0};
         struct shortlist same = {.room = SAME_OPTION}, others = {.room = OTHER_OPTIONS};
-        const uint8_t *observed = observed_of(correction, option);
-        for (int32_t number = 0; number < (int32_t)state->site_count; number++)
-            if (observed[number] && number != own) offer(&same, distances[number], number);
+        offer_sites(&same, distances, observed_of(correction, option), state->site_count, own);
         for (int i = 0; i < candidate_count; i++)
             if (candidates[i].option != option)
                 offer(&others, -correlation(&target, candidates + i, candidates[i].correlation), i);
 
-        int count = 0, collapses = 0, is_ruined = 0;
-        for (int i = 0; i < same.count; i++, count++) {
-            const struct site *other = site_at(correction, (size_t)same.entries[i]);
+        int count = 0;
+        for (; count < same.count; count++) {
+            const struct site *other = site_at(correction, (size_t)same.entries[count]);
             neighbours[count] = (struct neighbour){other, cells_of(correction, other) + option, option, 0, 0, 0};
-            neighbours[count].correlation = correlation(&target, neighbours + count, same.keys[i]);
-            const struct cell *seen = neighbours[count].cell;
-            if (i >= COLLAPSE_NEIGHBOURS || !seen->has_collapsed) continue;
-            collapses++;
-            is_ruined |= same.keys[i] < COLLAPSE_REACH && (seen->has_failed || seen->gap > RUIN);
+            neighbours[count].correlation = correlation(&target, neighbours + count, same.keys[count]);
         }
-        cell->risk = is_ruined ? RUINED_NEARBY : collapses > 1 ? COLLAPSED_NEARBY : NO_RISK;
+        cell->risk = (uint8_t)risk_among(neighbours, &same);
         for (int i = 0; i < others.count; i++, count++) {
             neighbours[count] = candidates[others.entries[i]];
             neighbours[count].correlation = -others.keys[i];
         }
         krige(correction, &target, neighbours, same.count, count, cell);
         /* One option's trouble is not held against another, until several have shown that they share it. */
-        if (!same.count && distinct_options(neighbours, count) < SHARED_TROUBLE) cell->heard = (float)least(cell->heard, 0.0);
+        if (!same.count && distinct_options(neighbours, count) < SHARED_TROUBLE)
+            cell->heard = (float)least(cell->heard, 0.0);
         adamant_join_evidence(correction, cell);
     }
 }
@@ -215,7 +243,7 @@ int32_t adamant_label_near(const adamant_correction *correction, const struct si
     const float *distances = adamant_distances(correction, site->point, correction->inputs);
     struct shortlist told = {.room = 2};
     for (uint32_t number = 0; number < ((struct state *)correction->state)->site_count; number++) {
-        if (distances[number] > LABEL_REACH) continue;
+        if (distances[number] > CLOSE) continue;
         const struct site *other = site_at(correction, number);
         if (other->label != NONE && (other->pick == site->pick || other->label == site->pick))
             offer(&told, distances[number], other->label);

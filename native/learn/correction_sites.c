@@ -7,8 +7,8 @@
 #define UNMEASURED 0.6931471805599453 /* ln 2: how much worse than the others an option with no cost is taken to be */
 #define UNMEASURED_DOUBT 0.25
 #define LARGEST_SCORE 700.0
+#define CROWD 256.0 /* sites: as they grow past this, each takes in a wider area */
 #define EVICTION_LOOKS 16
-#define PROFILE_WEIGHT 1.0
 
 /* asinh and sinh, which take a single logarithm or exponential this way. */
 double adamant_score(const adamant_correction *correction, double cost) {
@@ -18,7 +18,8 @@ double adamant_score(const adamant_correction *correction, double cost) {
 }
 
 double adamant_cost(const adamant_correction *correction, double score) {
-    double grown = exp(within(score, 0.0, LARGEST_SCORE)), cost = 0.5 * (grown - 1.0 / grown) * correction->settings.unit;
+    double grown = exp(within(score, 0.0, LARGEST_SCORE));
+    double cost = 0.5 * (grown - 1.0 / grown) * correction->settings.unit;
     return correction->settings.maximize ? -cost : cost;
 }
 
@@ -67,7 +68,7 @@ void adamant_draw_profile(adamant_correction *correction, struct site *site) {
     int32_t number = number_of(correction, site);
     for (uint32_t i = 0; i < count; i++) {
         double score = site->has_priors ? cells_of(correction, site)[i * options / count].before : 0.0;
-        site->point[correction->inputs + i] = (float)(score * PROFILE_WEIGHT / sqrt(count));
+        site->point[correction->inputs + i] = (float)(score / sqrt(count));
     }
     for (uint32_t input = 0; (uint32_t)number < correction->capacity && input < correction->width; input++)
         lookup->columns[input][number] = site->point[input];
@@ -106,7 +107,7 @@ static struct site *rebased(adamant_correction *correction, struct site *site) {
     struct state *state = correction->state;
     if (site->generation == state->generation) return site;
     struct query query;
-    adamant_expected_costs(&correction->model, site->readings, NULL, &query.decision, query.costs);
+    ask(correction, site->readings, NULL, &query);
     for (uint32_t option = 0; site->has_priors && option < correction->model.option_count; option++)
         cells_of(correction, site)[option].prior = (float)adamant_prior(correction, &query, option);
     site->generation = state->generation;
@@ -167,7 +168,8 @@ static struct site *locate(adamant_correction *correction, const struct query *q
     const float *distances = adamant_distances(correction, place, correction->inputs);
     int is_known = query->decision.source == ADAMANT_KNOWN;
     int32_t close = nearest(correction, is_known ? NULL : lookup->apart);
-    if (lasting && close != NONE && distances[close] <= square(correction->settings.radius)) {
+    double reach = square(correction->settings.radius) * (1.0 + state->site_count / CROWD);
+    if (lasting && close != NONE && distances[close] <= reach) {
         struct site *site = site_at(correction, (size_t)close);
         int has_priors = correction->settings.has_costs && (is_known || !isnan(query->decision.expected_cost));
         int is_alike = site->has_priors == has_priors && (has_priors || has_same_priors(correction, site, query));

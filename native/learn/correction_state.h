@@ -18,8 +18,12 @@
 #define SIGNALS 3
 #define NONE (-1)
 #define COLLAPSE 1.3862943611198906 /* ln 4: an option that much worse has collapsed */
+#define OPTIMISM 2.0                /* the standard deviations by which an observed gap may be wrong */
+#define MOST_DEVIATIONS 8.0         /* and one that was only heard of */
+#define MOST_CREDIT 200.0           /* the trials that can be saved up */
 
-enum risk { NO_RISK, COLLAPSED_NEARBY, RUINED_NEARBY };
+/* What became of an option at the nearest sites where it was seen. A ruin is a failure or a vast collapse. */
+enum risk { NO_RISK, COLLAPSED_NEARBY, RUINED_NEARBY, RUINED_ALL_AROUND };
 
 struct cell {
     float prior, before; /* the running model's score, and the belief when the epoch began */
@@ -33,7 +37,8 @@ struct cell {
     float held;                   /* the mean of the outliers that came last in a row, which count once confirmed */
     float strikes;                /* a fading count of outliers that were not confirmed */
     uint32_t tried_at;            /* the decision of its last trial, until that is observed */
-    uint8_t streak, rest, jumped, has_collapsed, risk, has_failed, is_rechecked, reserved;
+    uint8_t streak, rest;         /* the number of those outliers, and of decisions that it still sits out */
+    uint8_t jumped, has_collapsed, risk, has_failed, is_rechecked, reserved;
 };
 
 struct site {
@@ -55,7 +60,7 @@ struct recent {
 struct state {
     adamant_monitor monitors[SIGNALS];
     uint64_t decisions, observations;
-    uint64_t news;       /* counts the observations that said something new */
+    uint64_t news, epoch_news; /* counts the observations that said something new; its value at the last drift */
     uint64_t epoch_at, refit_at, check_at, rest_at, recheck_at; /* in observations */
     uint64_t recent_count;
     double noise, outlier_rate; /* of all cells together */
@@ -86,6 +91,22 @@ struct query {
     double costs[ADAMANT_MAX_OPTIONS];
 };
 
+/* One observation. */
+struct sighting {
+    struct site *site;
+    uint32_t option;
+    int32_t label;
+    double score; /* as it would be at the site itself, or NaN */
+};
+
+/* The corrected scores in one environment. */
+struct beliefs {
+    struct site *site;
+    struct cell *cells;
+    uint32_t former; /* the best allowed option when the epoch began */
+    double scores[ADAMANT_MAX_OPTIONS];
+};
+
 static inline double least(double a, double b) { return a < b ? a : b; }
 static inline double most(double a, double b) { return a > b ? a : b; }
 static inline double within(double value, double centre, double reach) {
@@ -110,6 +131,22 @@ static inline uint8_t *observed_of(const adamant_correction *correction, uint32_
     return ((struct lookup *)correction->lookup)->observed + (size_t)option * correction->capacity;
 }
 
+/* Hearsay errs with heavy tails, and the busier a site has been, the more it matters to be right there. */
+static inline double deviations(double first, double visits, double patience) {
+    return least(first * sqrt(1.0 + visits / patience), MOST_DEVIATIONS);
+}
+
+static inline void forget_label(struct site *site) {
+    site->label = NONE;
+    site->label_votes = 0;
+}
+
+static inline adamant_status ask(const adamant_correction *correction, const double *environment,
+                                 const uint64_t *allowed, struct query *query) {
+    query->environment = environment;
+    return adamant_expected_costs(&correction->model, environment, allowed, &query->decision, query->costs);
+}
+
 /* correction_sites.c */
 double adamant_score(const adamant_correction *correction, double cost);
 double adamant_cost(const adamant_correction *correction, double score);
@@ -125,7 +162,24 @@ void adamant_draw_profile(adamant_correction *correction, struct site *site);
 const float *adamant_distances(const adamant_correction *correction, const float *point, uint32_t width);
 
 /* correction_observe.c */
+void adamant_take(adamant_correction *correction, const struct sighting *seen, int is_change_expected);
+
+/* correction_monitors.c */
 void adamant_reset_monitors(struct state *state);
+int adamant_belies_model(const adamant_correction *correction, const struct site *site, const struct cell *cell);
+/* The first is called before an observation is taken, and the second after. `pick` is the model's option. */
+void adamant_watch(adamant_correction *correction, const struct sighting *seen, uint32_t pick);
+void adamant_watch_jumps(adamant_correction *correction, const struct sighting *seen, uint32_t pick);
+void adamant_judge_level(adamant_correction *correction, adamant_outcome *outcome);
+
+/* correction_epochs.c */
+void adamant_start_epoch(adamant_correction *correction, adamant_signal signal);
+int adamant_is_refit_due(adamant_correction *correction, const struct sighting *seen, uint32_t pick);
+
+/* correction_trials.c */
+/* An option to try, which is charged to the budget, or NONE. */
+int32_t adamant_trial(adamant_correction *correction, const struct beliefs *beliefs, const uint64_t *allowed,
+                      uint32_t best);
 
 /* correction_cells.c */
 enum taken { TAKEN_AS_USUAL, TAKEN_AS_NEWS, HELD_BACK, JUMPED };

@@ -139,9 +139,11 @@ static PyObject *observe_rows(Loop *self, PyObject *arguments) {
     Py_buffer rows, options, costs, bests;
     if (!is_attached(self) || !PyArg_ParseTuple(arguments, "y*y*y*y*", &rows, &options, &costs, &bests)) return NULL;
     int is_going = 1;
-    for (size_t row = 0; is_going && row < (size_t)costs.len / sizeof(double); row++)
-        is_going = succeeded(take(self, (double *)rows.buf + row * self->correction.model.feature_count,
-                                  ((int32_t *)options.buf)[row], ((double *)costs.buf)[row], ((int32_t *)bests.buf)[row]));
+    const double *readings = rows.buf, *cost = costs.buf;
+    const int32_t *option = options.buf, *best = bests.buf;
+    size_t count = (size_t)costs.len / sizeof *cost, width = self->correction.model.feature_count;
+    for (size_t row = 0; is_going && row < count; row++)
+        is_going = succeeded(take(self, readings + row * width, option[row], cost[row], best[row]));
     PyBuffer_Release(&rows);
     PyBuffer_Release(&options);
     PyBuffer_Release(&costs);

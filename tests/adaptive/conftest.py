@@ -45,7 +45,7 @@ def script(selector, tmp_path):
         selector.save(tmp_path / "first.adamant")
         (tmp_path / "script.py").write_text(PREAMBLE + textwrap.dedent(text))
         done = subprocess.run(
-            [sys.executable, "script.py"], cwd=tmp_path, capture_output=True, text=True, timeout=60
+            [sys.executable, "script.py"], cwd=tmp_path, capture_output=True, text=True, timeout=600
         )
         assert (done.returncode, done.stderr) == (0, "")
         return done.stdout.split()

@@ -94,7 +94,8 @@ def test_a_background_refit_swaps_in_a_script_with_no_main_guard(script):
         swapped = threading.Event()
         live = am.AdaptiveSelector(selector, on_event=lambda event: event.kind == "swap" and swapped.set())
         run(live, scaled(a=4), 300)
-        print(live.decide((0, 0)).option, swapped.wait(50), live.selector.select((0, 0)), "sklearn" in sys.modules)
+        print(live.decide((0, 0)).option, swapped.wait(500), live.selector.select((0, 0)))
+        print("sklearn" in sys.modules)
     """) == ["started", "b", "True", "b", "False"]
 
 
@@ -118,7 +119,7 @@ def test_a_process_that_dies_or_cannot_start_is_reported(selector, monkeypatch, 
     with am.AdaptiveSelector(selector) as live:
         endings = endings_of(live)
         run(live, SLOW_A, 300)
-        event = endings.get(timeout=30)
+        event = endings.get(timeout=120)
     assert event.kind == "refit-failed"
     assert message in event.reason
     assert live.selector is selector

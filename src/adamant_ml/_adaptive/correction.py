@@ -55,7 +55,9 @@ class Correction:
 
     def beliefs(self, environments: Array) -> Beliefs:
         shape = len(environments), len(self.model.options)
-        found = Beliefs(np.empty(shape), np.empty(shape), np.empty(shape, bool), np.empty(len(environments), np.int32))
+        found = Beliefs(
+            np.empty(shape), np.empty(shape), np.empty(shape, bool), np.empty(len(environments), np.int32)
+        )
         rows, costs, counts = (ffi.from_buffer("double[]", array) for array in (environments, *found[:2]))
         flags = ffi.from_buffer("uint8_t[]", found.is_moved), ffi.from_buffer("int32_t[]", found.labels)
         lib.adamant_correction_beliefs(self.handle, rows, len(environments), costs, counts, *flags)
