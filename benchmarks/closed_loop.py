@@ -54,7 +54,7 @@ def calm_row(change: Change, world: World, selector: am.Selector) -> list[object
             live.observe(live.decide(environment), cost)
 
     peers = {setting: Wabbit(world, setting, 0).rehearsal(steps[:100]) for setting in SETTINGS[1:3]}
-    times = best_times({"ours": ours, **peers}, seconds=2)
+    times = best_times({"ours": ours, **peers}, seconds=4)
     each, peer = times.pop("ours") / len(pairs), min(times.values()) / 100
     return [
         change,

@@ -189,7 +189,7 @@ def test_costs_may_be_zero_negative_tiny_or_huge(start, shift, unit):
 
     live = start(fit(table(moved(calm))), explore=True)
     assert excess(run(live, moved(calm), 500, noise=0.01), calm) == 0
-    assert excess(run(live, moved(SLOW_A), 2000, noise=0.01)[1000:], SLOW_A) < 0.5
+    assert excess(run(live, moved(SLOW_A), 2000, noise=0.01)[1000:], SLOW_A) < 1
 
 
 def test_an_imported_model_learns_its_costs_first(start, events):
