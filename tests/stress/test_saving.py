@@ -10,6 +10,8 @@ import adamant_ml as am
 SAVED = {
     "selector": "selector",
     "monitor": "am.DriftMonitor()",
+    "ensemble": "am.DriftEnsemble()",
+    "adaptive selector": "am.AdaptiveSelector(selector, refit='never')",
 }
 
 
