@@ -6,7 +6,7 @@
 #define REST_PAUSE 16384          /* but only once in this many observations, unless it is confirmed */
 #define STIRRING 4.0              /* on the variance, for the first sure gap, which many cells have a chance at */
 #define LEAST_STIR 0.02
-#define LEAST_NEWS 0.001 /* the square of a change in a gap that is worth sharing */
+#define LEAST_NEWS 0.0001 /* the square of a change in a gap that is worth sharing */
 #define MOST_VOTES 3
 #define TRIAL_SHARE 0.1 /* the trials that an observation earns */
 

@@ -23,8 +23,7 @@
 #define SIZE_WEIGHT 3.0   /* the neighbours that this estimate is worth against their misfit */
 #define LINK_DOUBT 0.5    /* how far one neighbour leaves it open whether its option moves with the others */
 #define UNDOING 0.5
-#define UNSEEN 0.25      /* the added variance of an option that has been seen nowhere since the change */
-#define FEW_SIGHTINGS 3  /* after which none is added */
+#define UNSEEN 0.25      /* the added variance of an option not seen since the drift; it fades with each sighting */
 #define SHARED_TROUBLE 3 /* options */
 
 #define RUIN 3.4 /* about ln 30 */
@@ -128,6 +127,8 @@ static void krige(const adamant_correction *correction, const struct neighbour *
     struct sizes sizes = sizes_of(neighbours, same, count);
     cell->heard = 0.0f;
     cell->heard_variance = cell->doubt;
+    if (((struct state *)correction->state)->epoch)
+        cell->heard_variance += (float)(UNSEEN / (square(1.0 + same) * (1.0 + same)));
     if (sizes.square == 0.0) return;
     double whole = sizes.square * (correlation(target, target, 0.0f) + ALONE);
     double lower[NEIGHBOURS][NEIGHBOURS], inverses[NEIGHBOURS], links[NEIGHBOURS], gaps[NEIGHBOURS];
@@ -156,7 +157,6 @@ static void krige(const adamant_correction *correction, const struct neighbour *
     }
     cell->heard = (float)mean;
     cell->heard_variance += (float)(most(variance, 0.0) * misfit / (SIZE_WEIGHT + count));
-    if (same < FEW_SIGHTINGS) cell->heard_variance += (float)(UNSEEN / square(1.0 + same));
 }
 
 /* Observed cells of any option at the nearest sites. */
