@@ -190,7 +190,7 @@ def test_bad_measuring_is_refused(runs):
         ((str, [{"load": 1}]), {}, "must be Measurements"),
         ((str, runs), {"timed": "core"}, "for a Selector"),
         ((lambda environment: np.array(["low"]), runs), {}, "one option"),
-        ((threshold_selector("rate"), runs), {}, "lacks the feature 'rate'"),
+        ((threshold_selector("rate"), runs), {}, "lack the feature 'rate'"),
     ]:
         with pytest.raises(am.AdamantError, match=message):
             am.AccuLate.measure(*arguments, **keywords)

@@ -6,7 +6,8 @@
 #include "kernels.h"
 
 void adamant_hash_rows(double *rows, size_t count, size_t features, uint64_t seed, uint64_t *hashes) {
-    for (size_t row = 0; row < count; row++, rows += features) hashes[row] = hash_key(rows, features, seed, rows);
+    for (size_t row = 0; row < count; row++, rows += features)
+        hashes[row] = hash_key(rows, NULL, features, seed, rows);
 }
 
 size_t adamant_input_count(const adamant_machine *machine) {

@@ -62,7 +62,9 @@ static int read_dict(QueryObject *self, PyObject *dict, double *readings, PyObje
 
 static int read_array(QueryObject *self, PyObject *array, double *readings, PyObject *snapshot) {
     Py_buffer view;
-    if (self->has_categories || PyObject_GetBuffer(array, &view, PyBUF_RECORDS_RO) < 0) return 0;
+    /* A subclass may give its buffer another meaning, as a masked array does. */
+    int is_subclass = Py_TYPE(array)->tp_base != &PyBaseObject_Type;
+    if (self->has_categories || is_subclass || PyObject_GetBuffer(array, &view, PyBUF_RECORDS_RO) < 0) return 0;
     int read = view.ndim == 1 && view.shape[0] == self->model.feature_count &&
                (view.format[0] == 'd' || view.format[0] == 'f') && view.format[1] == '\0';
     for (Py_ssize_t i = 0; read && i < view.shape[0]; i++) {
@@ -116,21 +118,32 @@ int adamant_read_cell(QueryObject *self, Py_ssize_t feature, PyObject *value, Py
     return read ? 0 : -1;
 }
 
-int adamant_read_allowed(QueryObject *self, PyObject *allowed, uint64_t *mask) {
-    PyObject *options = PyUnicode_Check(allowed) ? NULL : PySequence_Fast(allowed, "");
-    int read = options && PySequence_Fast_GET_SIZE(options) > 0;
+/* Returns 0 unless the list or tuple holds options as they are, and may leave an error set. */
+static int read_options(QueryObject *self, PyObject *options, uint64_t *mask) {
+    int read = PySequence_Fast_GET_SIZE(options) > 0;
     memset(mask, 0, ADAMANT_MASK_WORDS * sizeof *mask);
     for (Py_ssize_t i = 0; read && i < PySequence_Fast_GET_SIZE(options); i++) {
         PyObject *option = Py_NewRef(PySequence_Fast_GET_ITEM(options, i));
         PyObject *number = PyDict_GetItemWithError(self->option_numbers, option);
         size_t bit = number ? PyLong_AsSize_t(number) : SIZE_MAX;
+        int is_integer = !PyBool_Check(option) && PyIndex_Check(option); /* True equals 1 */
+        read = bit < self->model.option_count &&
+               (is_integer || !PyLong_CheckExact(PyTuple_GET_ITEM(self->options, bit)));
         Py_DECREF(option);
-        if ((read = bit < self->model.option_count)) mask[bit / 64] |= UINT64_C(1) << bit % 64;
+        if (read) mask[bit / 64] |= UINT64_C(1) << bit % 64;
     }
+    return read;
+}
+
+int adamant_read_allowed(QueryObject *self, PyObject *allowed, uint64_t *mask) {
+    PyObject *given = PyUnicode_Check(allowed) ? NULL : PySequence_Fast(allowed, "");
+    int read = given && read_options(self, given, mask);
     if (!read && (!PyErr_Occurred() || PyErr_ExceptionMatches(PyExc_TypeError))) {
         PyErr_Clear();
-        Py_XDECREF(PyObject_CallMethod((PyObject *)self, "_refuse_allowed", "(O)", options ? options : allowed));
+        PyObject *options = PyObject_CallMethod((PyObject *)self, "_as_options", "(O)", given ? given : allowed);
+        read = options && read_options(self, options, mask);
+        Py_XDECREF(options);
     }
-    Py_XDECREF(options);
+    Py_XDECREF(given);
     return read ? 0 : -1;
 }

@@ -45,7 +45,8 @@ struct schema {
 
 struct feature {
     double low, high; /* the measured range */
-    uint32_t may_be_missing, categories, first_category, unused;
+    uint32_t may_be_missing, categories, first_category;
+    uint32_t spare_bits; /* those that a float lacks, if a measured value is also known as its float; or 0 */
 };
 
 struct index {

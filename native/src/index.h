@@ -20,14 +20,18 @@ INLINE uint64_t mix(uint64_t bits) {
     return bits ^ bits >> 29;
 }
 
-/* Write the canonical key, which may be the readings themselves, and return its hash. */
-INLINE uint64_t hash_key(const double *readings, size_t count, uint64_t seed, double *key) {
+/* A reading's bits, rounded to a float's precision where its feature has bits to spare. */
+INLINE uint64_t rounded(uint64_t bits, uint64_t spare_bits) { return (bits + spare_bits / 2) & ~spare_bits; }
+
+/* Write the canonical key, which may be the readings themselves, and return its hash. features may be null. */
+INLINE uint64_t hash_key(const double *readings, const struct feature *features, size_t count, uint64_t seed,
+                         double *key) {
     uint64_t sum = 0;
     for (size_t i = 0; i < count; i++) {
         uint64_t bits = key_bits(readings[i]);
         key[i] = double_of(bits);
         seed += GOLDEN_RATIO;
-        sum += mix(bits + seed) * (seed | 1);
+        sum += mix(rounded(bits, features ? features[i].spare_bits : 0) + seed) * (seed | 1);
     }
     return mix(sum);
 }
@@ -45,8 +49,11 @@ INLINE double snapped(const struct index *index, const struct snap *snap, double
     return double_of(either_wide(near, bits_of(nearest), bits_of(reading)));
 }
 
-/* The row of an environment, or NOT_KNOWN. key receives the environment as it was measured. */
-INLINE uint32_t find_row(const struct index *index, const double *environment, size_t features, double *key) {
+/* The row of an environment, or NOT_KNOWN. key is room for its readings. */
+INLINE uint32_t find_row(const struct index *index, const struct schema *schema, const double *environment,
+                         double *key) {
+    const struct feature *described = AT(struct feature, schema, schema->features_at);
+    size_t features = schema->features;
     if (index->snaps) {
         const struct snap *snaps = AT(struct snap, index, index->snaps_at);
         /* A plain copy would become a call to memcpy, and the first such call runs the dynamic linker. */
@@ -55,13 +62,16 @@ INLINE uint32_t find_row(const struct index *index, const double *environment, s
             key[snaps[i].feature] = snapped(index, snaps + i, environment[snaps[i].feature]);
         environment = key;
     }
-    uint64_t hash = hash_key(environment, features, index->seed, key), differences = 0;
+    uint64_t hash = hash_key(environment, described, features, index->seed, key), differences = 0;
     uint32_t row = AT(uint32_t, index, index->starts_at)[hash >> (64 - index->bucket_bits)];
     const uint64_t *hashes = AT(uint64_t, index, index->hashes_at) + row;
     for (size_t probe = 0; probe < index->probes; probe++) row += hashes[probe] < hash;
     row = either(row < index->rows, row, 0);
     const double *measured = AT(double, index, index->keys_at) + row * features;
-    for (size_t i = 0; i < features; i++) differences |= bits_of(key[i]) ^ bits_of(measured[i]);
+    for (size_t i = 0; i < features; i++) {
+        uint64_t bits = bits_of(key[i]), exact = bits_of(measured[i]);
+        differences |= either_wide(bits == exact, 0, bits ^ rounded(exact, described[i].spare_bits));
+    }
     return either(differences == 0, row, NOT_KNOWN);
 }
 

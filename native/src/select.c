@@ -46,14 +46,15 @@ static adamant_status answer_safely(const adamant_model *model, const uint64_t *
 }
 
 /* The network answers, unless the row is pinned or its answer is not allowed. */
-INLINE void answer_known(const adamant_model *model, uint32_t row, const double *key, const uint64_t *allowed,
-                         adamant_decision *decision, double *costs) {
+INLINE void answer_known(const adamant_model *model, uint32_t row, const uint64_t *allowed, adamant_decision *decision,
+                         double *costs) {
     const struct index *index = model->index;
     const struct adamant_kernels *kernels = model->known.kernels;
     size_t first = (size_t)row * model->option_count;
     const double *measured = AT(double, index, index->costs_at) + first;
     uint32_t option = first_allowed(AT(uint16_t, index, index->order_at) + first, model->option_count, allowed);
     if (kernels) {
+        const double *key = AT(double, index, index->keys_at) + (size_t)row * model->feature_count;
         uint32_t proposed = kernels->select(&model->known, key, NULL, NULL, NULL);
         uint32_t trusted = AT(uint8_t, index, index->pinned_at)[row] == 0;
         option = either(allowed ? trusted & is_allowed(allowed, proposed) : trusted, proposed, option);
@@ -80,9 +81,9 @@ static __attribute__((noinline)) adamant_status route(const adamant_model *model
                                                       const uint64_t *allowed, enum wanted wanted,
                                                       adamant_decision *decision, double *costs) {
     double key[model->feature_count + 1];
-    uint32_t row = model->index ? find_row(model->index, environment, model->feature_count, key) : NOT_KNOWN;
+    uint32_t row = model->index ? find_row(model->index, model->schema, environment, key) : NOT_KNOWN;
     if (row != NOT_KNOWN) {
-        answer_known(model, row, key, allowed, decision, costs);
+        answer_known(model, row, allowed, decision, costs);
         return ADAMANT_OK;
     }
     uint32_t faults = reading_faults(model->schema, environment);

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar
 from adamant_ml._errors import InputError
 from adamant_ml._model import Model
 from adamant_ml._model.refusals import SHORT
+from adamant_ml._values import matched, plain
 
 if TYPE_CHECKING:
     from adamant_ml._measurements import Measurements
@@ -94,22 +95,26 @@ class AccuLate:
         """
         import numpy as np
 
-        from adamant_ml._measurements import Measurements
+        from adamant_ml._measurements.judging import check_measurements, in_numbering_of
 
-        if not isinstance(runs, Measurements):
-            raise InputError(f"runs must be Measurements, not {type(runs).__name__}")
+        check_measurements(runs)
         if not (isinstance(model, Model) or callable(model)):
             raise InputError(f"model must be a Selector or a callable, not {type(model).__name__}")
         if timed != "call" and (timed != "core" or not isinstance(model, Model)):
             raise InputError(f'timed must be "call", or "core" for a Selector, not {SHORT.repr(timed)}')
 
         if isinstance(model, Model):
-            answers, by_pass = _ask_selector(model, runs, timed == "core")
+            runs = in_numbering_of(model, runs)
+            picks, by_pass = (
+                model.select_coded(runs.environments),
+                _time_selector(model, runs, timed == "core"),
+            )
         else:
             answers, by_pass = _ask(model, [runs.environment(row) for row in range(len(runs))])
+            picks = _positions(answers, runs)
         mean = np.median([part.mean() for part in np.array_split(by_pass, min(ROUNDS, len(by_pass)))])
         p99 = np.quantile(by_pass, 0.99, method="inverted_cdf")
-        return cls(*_count_correct(answers, runs), float(mean), float(p99), float(by_pass.max()))
+        return cls(*_count_correct(picks, runs), float(mean), float(p99), float(by_pass.max()))
 
     @staticmethod
     def rank(
@@ -195,45 +200,35 @@ def _ask(query: Callable[[Any], Any], environments: list[Any]) -> tuple[list[Any
     return answers, times.reshape(-1, len(environments))
 
 
-def _ask_selector(model: Model, runs: "Measurements", in_core: bool) -> tuple[list[Any], "Array"]:
-    """A selector's time is fixed on each path, so a sample is timed, and one batch gives the answers."""
+def _time_selector(model: Model, runs: "Measurements", in_core: bool) -> "Array":
+    """A selector's time is fixed on each path, so a sample is enough."""
     import numpy as np
-
-    from adamant_ml._model.rows import code_rows
 
     rows = np.random.default_rng(0).choice(len(runs), min(len(runs), TIMED_QUERIES // ROUNDS), replace=False)
-    sample: list[Any] = [runs.environment(row) for row in rows]
-    by_position = not model.has_named_features and model.features[0] not in runs.features
-    if by_position:
-        sample = [list(environment.values()) for environment in sample]
     if in_core:
-        passes = math.ceil(TIMED_QUERIES / len(sample))
-        times = model.time_coded(np.tile(code_rows(model, sample), (1 + passes, 1))).reshape(-1, len(sample))[
-            1:
-        ]
-    else:
-        times = _ask(model.select, sample)[1]
-    columns = [
-        [feature.decode(code) for code in readings.tolist()] if feature.kind != "number" else readings
-        for feature, readings in zip(runs.schema.features, runs.environments.T, strict=True)
-    ]
-    names = model.features if by_position else runs.features
-    return model.select_many(dict(zip(names, columns, strict=True))).tolist(), times
+        passes = 1 + math.ceil(TIMED_QUERIES / len(rows))
+        return model.time_coded(np.tile(runs.environments[rows], (passes, 1))).reshape(passes, -1)[1:]
+    sample = [dict(zip(model.features, runs.environment(row).values(), strict=True)) for row in rows]
+    return _ask(model.select, sample)[1]
 
 
-def _count_correct(answers: Sequence[Any], runs: "Measurements") -> tuple[int, int]:
-    """An option that the measurements lack is a wrong answer."""
+def _positions(answers: Sequence[Any], runs: "Measurements") -> "Array":
+    """Among the options of the measurements, or -1."""
     import numpy as np
-
-    from adamant_ml._measurements.coding import matched
 
     try:
         distinct = tuple(dict.fromkeys(answers))
     except TypeError as error:
         raise InputError(f"the model must return one option, not {SHORT.repr(answers[0])}") from error
     numbers = {option: number for number, option in enumerate(runs.options)}
-    meanings = dict(zip(distinct, matched(distinct, runs.options), strict=True))
-    picks = np.array([numbers.get(meanings[answer], -1) for answer in answers])
+    meanings = dict(zip(distinct, matched(map(plain, distinct), runs.options), strict=True))
+    return np.array([numbers.get(meanings[answer], -1) for answer in answers])
+
+
+def _count_correct(picks: "Array", runs: "Measurements") -> tuple[int, int]:
+    """An option that the measurements lack is a wrong answer."""
+    import numpy as np
+
     costs = runs.filled_costs
     lowest = costs.min(axis=1)
     right = (picks >= 0) & (costs[np.arange(len(costs)), picks] == lowest)

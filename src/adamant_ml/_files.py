@@ -17,8 +17,14 @@ class SaveError(AdamantError, OSError):
     """A file cannot be written. What stood at its path is still there."""
 
 
+def check_path(path: object) -> None:
+    if not isinstance(path, str | os.PathLike):
+        raise InputError(f"the path must be a str or a Path, not {type(path).__name__}")
+
+
 def read_bytes(path: PathLike, limit: int) -> bytes:
     """The file's content, refused unread if it is longer than ``limit`` bytes."""
+    check_path(path)
     try:
         if (size := Path(path).stat().st_size) > limit:
             raise InputError(f"{path}: {size:,} bytes is past the limit of {limit:,}")
@@ -31,6 +37,7 @@ def write_atomically(path: PathLike, content: bytes | memoryview) -> None:
     """Replace the file in one step, so that a crash or a full disk leaves the old one whole."""
     from boltons.fileutils import atomic_save
 
+    check_path(path)
     target = Path(os.path.realpath(path))
     # A part file of its own keeps two writers of one path from mixing their bytes.
     part = f".{target.name[:200]}.{os.urandom(4).hex()}.part"

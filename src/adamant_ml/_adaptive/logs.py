@@ -8,13 +8,14 @@ import numpy as np
 
 from adamant_ml._errors import InputError
 from adamant_ml._measurements import naming, numbers, read_table, typed
-from adamant_ml._measurements.coding import code_feature, code_options, matched, recode_environments
+from adamant_ml._measurements.coding import code_feature, code_options, recode_environments
 from adamant_ml._measurements.frames import as_table
 from adamant_ml._measurements.runs import Names
 from adamant_ml._measurements.table import Table, listed
 from adamant_ml._model import Model
 from adamant_ml._model.parts import Array
 from adamant_ml._schema import Schema
+from adamant_ml._values import matched
 
 
 class Log(NamedTuple):

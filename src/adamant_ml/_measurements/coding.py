@@ -4,11 +4,13 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from adamant_ml._errors import InputError
 from adamant_ml._measurements.grouping import Floats, Indexes, group_environments
 from adamant_ml._measurements.table import LARGEST_EXACT_INTEGER, Labels, Table, listed, plain_name
-from adamant_ml._schema import MAX_FEATURES, MAX_OPTIONS, Feature, Option, Schema, option_text
+from adamant_ml._schema import MAX_FEATURES, MAX_OPTIONS, Feature, Option, Schema
+from adamant_ml._values import matched
 
 
 def check_limits(features: Sequence[str] = (), options: Sequence[Option] = ()) -> None:
@@ -32,7 +34,9 @@ def code_feature(table: Table, name: str, categorical: bool = False) -> tuple[Fe
     column = table.labels(name) if categorical else table.columns[name]
     if not isinstance(column, Labels):
         feature = Feature(name, "boolean" if column.dtype == bool else "number")
-        readings = column.astype(np.float64, copy=False)
+        readings = (
+            _as_printed(column) if column.dtype == np.float32 else column.astype(np.float64, copy=False)
+        )
     elif categorical or not (kinds := set(map(type, column.values)) - {type(None)}) <= {int, float, bool}:
         values = [str(value) if isinstance(value, tuple) else value for value in column.values]
         feature = Feature(name, "category", in_order(value for value in values if value is not None))
@@ -45,6 +49,13 @@ def code_feature(table: Table, name: str, categorical: bool = False) -> tuple[Fe
     if not -LARGEST_EXACT_INTEGER < lowest <= highest < LARGEST_EXACT_INTEGER:
         _check_readings(table, name, readings)
     return feature._replace(may_be_missing=bool(np.isnan(lowest))), readings
+
+
+def _as_printed(column: NDArray[np.float32]) -> Floats:
+    """0.1 and not 0.10000000149. The index knows the first by either, since it rounds to the second."""
+    distinct, places = np.unique(column, return_inverse=True)
+    is_fraction = (distinct != distinct.round()) & (np.abs(distinct) >= np.finfo(np.float32).tiny)
+    return np.where(is_fraction, distinct.astype(str).astype(np.float64), distinct)[places]
 
 
 def _check_readings(table: Table, name: str, readings: Floats) -> None:
@@ -116,16 +127,3 @@ def _recode_feature(readings: Floats, old: Feature, new: Feature) -> tuple[Featu
     places: dict[object, int] = {category: place for place, category in enumerate(categories)}
     recoded = np.array([places.get(value, np.nan) for value in values], np.float64)
     return new._replace(categories=categories), recoded[codes]
-
-
-def matched(values: Iterable[Any], known: Sequence[Any]) -> list[Any]:
-    """Each value as the known one that is written alike, if any: one file's "10" is another's 10."""
-    spellings = {_spelling(value): value for value in known} | {value: value for value in known}
-    return [
-        value if value is None else spellings.get(value, spellings.get(_spelling(value), value))
-        for value in values
-    ]
-
-
-def _spelling(value: Any) -> str:
-    return option_text(int(value) if isinstance(value, float) and value.is_integer() else value)

@@ -2,17 +2,14 @@
 
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from decimal import Decimal
-from enum import Enum
 from itertools import chain
-from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 
 from adamant_ml._errors import InputError
 from adamant_ml._measurements.table import Column, Labels, Table, arrow_labels, from_columns, to_labels
-from adamant_ml._schema import Category
+from adamant_ml._values import plain
 
 
 def as_table(source: Any) -> Table:
@@ -70,7 +67,7 @@ def _from_series(series: Any) -> Column:
             texts = pa.chunked_array([series.to_arrow()])
             if not pa.types.is_dictionary(texts.type) or texts.type.value_type in ("string", "large_string"):
                 values, codes = arrow_labels(texts.cast(pa.large_string()))
-                return Labels(list(map(_plain, values)), codes)
+                return Labels(list(map(plain, values)), codes)
     return _column(series.name, series.to_list())
 
 
@@ -78,11 +75,11 @@ def _column(name: object, values: Any) -> Column:
     if isinstance(values, str | bytes | Mapping) or not isinstance(values, Iterable):
         raise InputError(f"column {name!r} must be a sequence of values, not {type(values).__name__}")
     if hasattr(values, "__array__"):
-        array = np.asarray(values)
+        array = np.asanyarray(values)
         if array.ndim != 1:
             raise InputError(f"column {name!r} must have one dimension, not {array.ndim}")
-        if array.dtype.kind in "biuf":
-            return array
+        if array.dtype.kind in "biuf" and not hasattr(array, "filled"):  # a masked cell is missing
+            return np.asarray(array)
         values = array.tolist()
     values = values if isinstance(values, list) else list(values)
     if set(map(type, values)) in ({float}, {float, int}, {float, type(None)}):
@@ -91,25 +88,4 @@ def _column(name: object, values: Any) -> Column:
         labels = to_labels(values)
     except TypeError as error:
         raise InputError(f"column {name!r} must hold single values: {error}") from error
-    return Labels([_plain(value) for value in labels.values], labels.codes)
-
-
-def _plain(value: Any) -> Category | None:
-    """The value as one of the types that a model file holds. What has no such type becomes its text."""
-    if isinstance(value, Enum):
-        value = value.value
-    if isinstance(value, np.generic):
-        value = value.item()
-    if isinstance(value, str):
-        return str(value) if value.strip() else None
-    if value is None or isinstance(value, bool):
-        return value
-    if isinstance(value, Integral):
-        return int(value)
-    if isinstance(value, Real | Decimal):
-        return None if value != value else float(value)
-    if isinstance(value, tuple):
-        return tuple(map(_plain, value))  # type: ignore[return-value]
-    if type(value).__name__ in ("NAType", "NaTType"):
-        return None
-    return value.decode(errors="backslashreplace") if isinstance(value, bytes) else str(value)
+    return Labels([plain(value) for value in labels.values], labels.codes)

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from adamant_ml._errors import InputError
 from adamant_ml._files import PathLike, write_atomically
 from adamant_ml._measurements import section, writing
-from adamant_ml._measurements.coding import check_limits, matched, recode_environments
+from adamant_ml._measurements.coding import check_limits, recode_environments
 from adamant_ml._measurements.files import Source, naming, read_table
 from adamant_ml._measurements.frames import as_table
 from adamant_ml._measurements.grouping import (
@@ -26,6 +26,7 @@ from adamant_ml._measurements.grouping import (
 from adamant_ml._measurements.runs import Cost, Names, Roles, tabulate
 from adamant_ml._measurements.table import Column, listed
 from adamant_ml._schema import Category, Option, Schema
+from adamant_ml._values import matched
 
 
 class Measurements:

@@ -10,6 +10,31 @@ from adamant_ml._model.layout import Section
 from adamant_ml._model.parts import Array, Index
 
 SEEDS = 8
+SPARE_BITS = 2**29 - 1
+"""Those of a float64 that a float32 lacks."""
+
+
+def canonical(environments: Array) -> Array:
+    """With one zero and one NaN."""
+    return np.ascontiguousarray(np.where(np.isnan(environments), np.nan, environments + 0.0), np.float64)
+
+
+def rounded(readings: Array, spare_bits: Array | int) -> Array:
+    """As the core rounds them before hashing."""
+    spare = np.asarray(spare_bits, np.uint64)
+    return np.asarray((canonical(readings).view(np.uint64) + spare // 2) & ~spare).view(np.float64)
+
+
+def spare_bits_of(readings: Array) -> int:
+    """Whether a feature's values are also known by their float32, as 0.1 by 0.10000000149.
+
+    Not where two would merge, nor where one would become a whole number, which is a reading of its own.
+    """
+    values = np.unique(readings[~np.isnan(readings)])
+    narrow = rounded(values, SPARE_BITS)
+    changed = narrow[narrow != values]
+    is_safe = (narrow[1:] > narrow[:-1]).all() and (changed != changed.round()).all()
+    return SPARE_BITS if len(changed) and is_safe else 0
 
 
 def hashed(keys: Array) -> tuple[int, Array, Array]:
@@ -25,10 +50,10 @@ def hashed(keys: Array) -> tuple[int, Array, Array]:
     raise InputError("two known environments are the same")
 
 
-def index_section(index: Index) -> bytearray:
+def index_section(index: Index, spare_bits: Array) -> bytearray:
     section = Section("Q12I")
-    keys = np.array(index.environments, np.float64, order="C")
-    seed, order, hashes = hashed(keys)
+    keys = canonical(index.environments)
+    seed, order, hashes = hashed(rounded(keys, spare_bits))
     bucket_bits = len(keys).bit_length() + 1
     sizes = np.bincount((hashes >> np.uint64(64 - bucket_bits)).astype(np.intp), minlength=2**bucket_bits)
     probes = int(sizes.max())

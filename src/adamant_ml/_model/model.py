@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple, NoReturn, Self, Type
 
 from adamant_ml._core import Query, ffi, lib
 from adamant_ml._errors import InputError
-from adamant_ml._model import refusals
+from adamant_ml._model import queries, refusals
 from adamant_ml._model.decision import Decision, Source
 from adamant_ml._schema import Option, Schema
 
@@ -49,6 +49,10 @@ class Model(Query):
         origin: str = "model",
         instructions: Instructions = "fastest",
     ) -> None:
+        if not isinstance(content, bytes | bytearray | memoryview):
+            raise InputError(
+                f"use Selector.fit(runs) or Selector.load(path), not Selector({type(content).__name__})"
+            )
         memory = ffi.new("char[]", len(content) + CACHE_LINE)
         start = -int(ffi.cast("uintptr_t", memory)) % CACHE_LINE
         ffi.memmove(memory + start, content, len(content))
@@ -64,9 +68,7 @@ class Model(Query):
             names = tuple(map(sys.intern, schema.names))
             numbers = {option: number for number, option in enumerate(schema.options)}
             codes = tuple(
-                {category: float(code) for code, category in enumerate(feature.categories)}
-                if feature.kind == "category"
-                else None
+                queries.category_codes(feature) if feature.kind == "category" else None
                 for feature in schema.features
             )
             agrees = (len(names), len(schema.options)) == (handle.feature_count, handle.option_count)
@@ -179,13 +181,13 @@ class Model(Query):
     # The C methods call these where their input is unusual or wrong.
 
     def _as_row(self, environment: object) -> list[object]:
-        return refusals.as_row(self.schema, environment)
+        return queries.as_row(self.schema, environment)
 
     def _as_reading(self, feature: int, value: object, row: int) -> object:
-        return refusals.as_reading(self.schema.features[feature], value, f"row {row}: ")
+        return queries.as_reading(self.schema.features[feature], value, f"row {row}: ")
+
+    def _as_options(self, allowed: object) -> list[Option]:
+        return queries.as_options(self.schema, allowed)
 
     def _refuse_packed(self, readings: bytes) -> NoReturn:
         refusals.refuse_readings(self.schema, memoryview(readings).cast("d").tolist())
-
-    def _refuse_allowed(self, allowed: object) -> NoReturn:
-        refusals.refuse_allowed(self.schema, allowed)

@@ -1,6 +1,7 @@
 """Many environments at once: from an array, a frame, columns or a list to a coded array, and to answers."""
 
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -8,7 +9,8 @@ import numpy as np
 from adamant_ml._core import select_rows
 from adamant_ml._errors import InputError
 from adamant_ml._model.parts import Array
-from adamant_ml._model.refusals import SHORT, check_names, refuse_readings
+from adamant_ml._model.queries import as_list
+from adamant_ml._model.refusals import SHORT, find_features, refuse_readings
 from adamant_ml._schema import Feature, Option
 
 if TYPE_CHECKING:
@@ -47,13 +49,19 @@ def code_each(model: "Model", rows: Any) -> Array:
     return np.frombuffer(coded).reshape(len(rows), len(model.features))
 
 
+def is_masked(array: object) -> bool:
+    """A masked cell is a missing value, which `np.asarray` would show the number beneath."""
+    return hasattr(array, "filled")
+
+
 def code_column(model: "Model", number: int, feature: Feature, column: Any) -> Array:
-    values = np.asarray(column, None if hasattr(column, "dtype") else object)
-    if values.ndim != 1:
-        raise InputError(f"the column {feature.name!r} must hold one value for each row")
-    if feature.kind != "category" and values.dtype.kind in "fiub":
-        return values
-    return np.frombuffer(model._code_column(number, values.tolist()))
+    if not isinstance(column, list | tuple):
+        values = np.asarray(column)
+        if values.ndim != 1:
+            raise InputError(f"the column {feature.name!r} must hold one value for each row")
+        if feature.kind != "category" and values.dtype.kind in "fiub" and not is_masked(column):
+            return values
+    return np.frombuffer(model._code_column(number, as_list(column)))
 
 
 def code_columns(model: "Model", columns: list[Any]) -> Array:
@@ -69,22 +77,25 @@ def code_columns(model: "Model", columns: list[Any]) -> Array:
 
 def code_frame(model: "Model", frame: Any) -> Array | None:
     """None where the columns count by position, as they may for a model whose features have no names."""
-    names = getattr(frame, "column_names", frame.columns)
-    names = names.tolist() if hasattr(names, "tolist") else names
+    names = as_list(frame.column_names if hasattr(type(frame), "column_names") else frame.columns)
     if tuple(names) == model.features and len(frame) <= SHORT_FRAME:
-        whole = np.asarray(frame)
-        if whole.dtype == object:
-            return code_each(model, whole.tolist())
-        if whole.dtype.kind in "fiub" and not model._has_categories:
-            return whole
+        with suppress(TypeError):  # Arrow makes no one array of dates and numbers
+            whole = np.asarray(frame)
+            if whole.dtype == object:
+                return code_each(model, whole.tolist())
+            if whole.dtype.kind in "fiub" and not model._has_categories:
+                return whole
+    # After set_index or groupby, pandas holds features in a named index.
+    levels = getattr(getattr(frame, "index", None), "names", ())
+    if levels := [name for name in levels if name in model.features and name not in names]:
+        return code_frame(model, frame.reset_index(levels))
     if model.has_named_features or set(model.features) <= set(names):
         return code_named(model, frame, names)
     return None
 
 
 def code_named(model: "Model", table: Any, names: list[Any]) -> Array:
-    check_names(model.schema, names, "the table")
-    return code_columns(model, [table[name] for name in model.features])
+    return code_columns(model, [table[key] for key in find_features(model.schema, names, "the table")])
 
 
 def code_table(model: "Model", rows: Any) -> Array:
@@ -93,6 +104,8 @@ def code_table(model: "Model", rows: Any) -> Array:
     if type(rows) is not np.ndarray:
         if isinstance(rows, Mapping):
             return code_named(model, rows, list(rows))
+        if hasattr(type(rows), "collect"):  # a lazy frame
+            rows = rows.collect()
         if hasattr(rows, "columns") and (coded := code_frame(model, rows)) is not None:
             return coded
     if not hasattr(rows, "__array__"):
@@ -101,12 +114,12 @@ def code_table(model: "Model", rows: Any) -> Array:
                 f"select_many takes a 2-D array, a frame or a list of rows, not {SHORT.repr(rows)}"
             )
         return code_each(model, list(rows))
-    array = np.asarray(rows)
+    array = rows if is_masked(rows) else np.asarray(rows)
     if array.dtype.names:
         return code_table(model, {name: array[name] for name in array.dtype.names})
     if array.ndim != 2 or array.shape[1] != width:
         raise InputError(f"select_many takes rows of {width} features, not shape {array.shape}")
-    if array.dtype.kind in "fiub" and not model._has_categories:
+    if array.dtype.kind in "fiub" and not (model._has_categories or is_masked(array)):
         return array
     return code_columns(model, list(array.T))
 

@@ -9,7 +9,7 @@ from itertools import accumulate
 import numpy as np
 
 from adamant_ml._errors import InputError
-from adamant_ml._model.index_section import index_section
+from adamant_ml._model.index_section import index_section, rounded, spare_bits_of
 from adamant_ml._model.layout import Content, Section, pack_file
 from adamant_ml._model.machine_sections import scaling_section, steps_section
 from adamant_ml._model.model import QUERY_SECTIONS, Model
@@ -27,25 +27,30 @@ def fingerprint(schema: Schema) -> int:
     return int.from_bytes(digest, "little") << 24 | len(schema.features) << 12 | len(schema.options)
 
 
-def measured_ranges(schema: Schema, index: Index | None) -> Array:
+def measured_ranges(schema: Schema, index: Index | None, spare_bits: Array) -> Array:
     """[features, 2]. A category's range is its codes, and a model with no index has no other bounds."""
     ranges = np.tile([-np.inf, np.inf], (len(schema.features), 1))
     if index is not None:
         ranges[:, 0] = np.fmin.reduce(index.environments, axis=0, initial=np.inf)
         ranges[:, 1] = np.fmax.reduce(index.environments, axis=0, initial=-np.inf)
+        narrow = rounded(ranges, spare_bits[:, None])
+        ranges = np.stack([np.minimum(ranges, narrow)[:, 0], np.maximum(ranges, narrow)[:, 1]], axis=1)
     for bounds, feature in zip(ranges, schema.features, strict=True):
         if feature.kind == "category":
             bounds[:] = 0, len(feature.categories) - 1
     return ranges
 
 
-def schema_section(schema: Schema, ranges: Array, safe_order: Sequence[int] | Array) -> bytearray:
+def schema_section(
+    schema: Schema, index: Index | None, spare_bits: Array, safe_order: Sequence[int] | Array
+) -> bytearray:
     section = Section("Q10I")
     names = [*schema.names, *map(option_text, schema.options)]
     records = []
-    for feature, (low, high) in zip(schema.features, ranges, strict=True):
+    ranges = measured_ranges(schema, index, spare_bits)
+    for feature, bounds, spare in zip(schema.features, ranges, spare_bits, strict=True):
         records.append(
-            struct.pack("<2d4I", low, high, feature.may_be_missing, len(feature.categories), len(names), 0)
+            struct.pack("<2d4I", *bounds, feature.may_be_missing, len(feature.categories), len(names), spare)
         )
         names += map(str, feature.categories)
     texts = [name.encode(errors="backslashreplace") + b"\0" for name in names]
@@ -85,11 +90,14 @@ def build_model(
         if count > limit:
             raise InputError(f"the model has {count:,} {what}; the limit is {limit:,}")
     order = range(options) if safe_order is None else safe_order
+    spare_bits = np.zeros(len(schema.features), np.uint32)
+    if index:
+        spare_bits[:] = [spare_bits_of(readings) for readings in index.environments.T]
     sections = {
-        "SCHM": schema_section(schema, measured_ranges(schema, index), order),
+        "SCHM": schema_section(schema, index, spare_bits, order),
         "KSCL": scaling_section(known.scaling) if known else b"",
         "FSCL": scaling_section(fallback.scaling),
-        "INDX": index_section(index) if index else b"",
+        "INDX": index_section(index, spare_bits) if index else b"",
         "KNET": steps_section(known, options) if known else b"",
         "FALL": steps_section(fallback, options),
     }

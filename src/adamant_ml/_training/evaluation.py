@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from adamant_ml._errors import InputError
 from adamant_ml._measurements import Measurements
+from adamant_ml._measurements.judging import in_numbering_of
 from adamant_ml._model import Model
 from adamant_ml._model.parts import Array
-from adamant_ml._schema import Category, Option, Schema
+from adamant_ml._schema import Category, Option
 from adamant_ml._training.costs import at, in_units, regrets_of
 
 
@@ -40,16 +40,8 @@ class Evaluation:
     regrets: Array = field(repr=False, compare=False)
 
 
-def check_measurements(runs: object) -> None:
-    if not isinstance(runs, Measurements):
-        raise InputError(
-            f"runs must be Measurements, not {type(runs).__name__}; wrap a table as Measurements(table)"
-        )
-
-
 def evaluate(model: Model, runs: Measurements) -> Evaluation:
-    check_measurements(runs)
-    runs = runs.recoded(schema_for(model, runs))
+    runs = in_numbering_of(model, runs)
     picks, table = model.select_coded(runs.environments), regrets_of(runs.filled_costs)
     regrets, relative, differ = at(table, picks), in_units(table), table.any(axis=1)
     lost, gap = float(at(relative, picks).sum()), float(relative[:, model.handle.safe_option].sum())
@@ -66,15 +58,3 @@ def evaluate(model: Model, runs: Measurements) -> Evaluation:
         picks=picks,
         regrets=regrets,
     )
-
-
-def schema_for(model: Model, runs: Measurements) -> Schema:
-    """An imported model without feature names takes a table's features by position."""
-    if model.has_named_features or set(model.features) <= set(runs.features):
-        return model.schema
-    if len(model.features) != len(runs.features):
-        raise InputError(
-            f"the measurements have {len(runs.features)} features, and the selector has {len(model.features)}"
-        )
-    pairs = zip(model.schema.features, runs.features, strict=True)
-    return Schema(tuple(feature._replace(name=name) for feature, name in pairs), model.options)

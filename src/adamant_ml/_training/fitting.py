@@ -8,6 +8,7 @@ import numpy as np
 
 from adamant_ml._acculate import AccuLate
 from adamant_ml._measurements import Measurements
+from adamant_ml._measurements.judging import check_measurements
 from adamant_ml._model import Model
 from adamant_ml._model.parts import Array, Index, Machine
 from adamant_ml._model.writer import build_model
@@ -16,7 +17,6 @@ from adamant_ml._schema import Option
 from adamant_ml._training.choice import choose, judged
 from adamant_ml._training.classifiers import Classifier
 from adamant_ml._training.costs import at, options_by_mean_cost
-from adamant_ml._training.evaluation import check_measurements
 from adamant_ml._training.fallbacks import Assembler, Fallback
 from adamant_ml._training.known import KnownNetwork, check_known, index_of, known_network
 from adamant_ml._training.learners import Learner, train

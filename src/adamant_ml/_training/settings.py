@@ -7,9 +7,9 @@ from numbers import Integral, Real
 from typing import Any
 
 from adamant_ml._errors import InputError
-from adamant_ml._measurements.coding import matched
 from adamant_ml._measurements.table import listed
 from adamant_ml._schema import Option, Schema, option_text
+from adamant_ml._values import matched, plain
 
 KNOWN = ("ann", "index")
 LEARNERS = ("ls-svm", "svm-rbf", "svm-poly", "svm-linear", "ann")
@@ -85,9 +85,7 @@ def checked_tolerance(schema: Schema, tolerance: Mapping[str, float]) -> dict[st
 
 def position_of_safe(schema: Schema, safe: Option) -> int:
     """The option may also be given as it is written, which is all that a command line can do."""
-    option = tuple(safe) if isinstance(safe, list) else safe
-    if option.__hash__ is not None:
-        (option,) = matched([option], schema.options)
+    (option,) = matched([plain(tuple(safe) if isinstance(safe, list) else safe)], schema.options)
     if option not in schema.options:
         options = listed(map(option_text, schema.options))
         raise InputError(f"safe is {safe!r}, which is not among the options {options}")
