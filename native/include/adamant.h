@@ -226,9 +226,14 @@ typedef struct adamant_monitor {
         double counts[2][2];
         adamant_evidence rise, fall;
     } errors;
-    struct {
-        double count, rate, least_rate, least_deviation, warned_for;
-    } ddm;
+    union {
+        struct {
+            double count, rate, least_rate, least_deviation, warned_for;
+        } ddm;
+        struct {
+            double counts[2][2], odds;
+        } former;
+    } of_rule;
     struct {
         uint64_t warned, count, displaced;
         double centre, spread, previous, covariance, variance, mean, mean_square;

@@ -55,13 +55,15 @@ INLINE void date(adamant_evidence *evidence, const pair ratio[PAIRS]) {
     }
 }
 
-/* Samples since the likeliest start of all, the latest included. */
-static double age(const adamant_evidence *evidence) {
+static int likeliest_size(const adamant_evidence *evidence) {
     int likeliest = 0;
     for (int size = 1; size < SIZES; size++)
         if (evidence->best[size] > evidence->best[likeliest]) likeliest = size;
-    return evidence->age[likeliest];
+    return likeliest;
 }
+
+/* Samples since the likeliest start of all, the latest included. */
+static double age(const adamant_evidence *evidence) { return evidence->age[likeliest_size(evidence)]; }
 
 static inline uint64_t warns(uint64_t warned, double odds, double threshold) {
     return odds > threshold * (warned ? WARNING_ENDS : WARNING_BEGINS);
@@ -97,7 +99,7 @@ static const double PRIOR[2][2] = {{1.0, 0.1}, {2.0, 2.0}};
 
 #define RING 256            /* bits in the ring of recent outcomes */
 #define MOST_HELD (RING - 2) /* the outcomes kept out of the baseline */
-#define COUNTED_PER_HELD 6.0
+#define COUNTED_PER_HELD 8.0
 #define MOST_COUNTED 0x1p32 /* counts are halved here, long before adding 1 would be lost to rounding */
 #define MARGIN 1.15 /* on the threshold, because the baseline is only an estimate */
 #define FALL_MARGIN 10.0 /* a false fall forgets the baseline, and could hide a rise that follows */
@@ -105,6 +107,9 @@ static const double PRIOR[2][2] = {{1.0, 0.1}, {2.0, 2.0}};
 #define GRADUAL 50 /* a drift that took more samples than this to show may be gradual */
 #define SETTLING_STEP 256
 #define SETTLING (4 * SETTLING_STEP)
+#define MODERATE 1 /* one of the sizes */
+#define REFUTED 0.05 /* the odds that a reported rise was real, at which its review ends */
+#define CONFIRMED 1e4
 
 static void halve_counts(adamant_monitor *monitor) {
     for (int before = 0; before < 2; before++)
@@ -140,12 +145,38 @@ static inline void learn_outcome(adamant_monitor *monitor, unsigned error) {
     if (counted > MOST_COUNTED) halve_counts(monitor);
 }
 
+/* +- sqrt((1 - p) / p). An outcome's chance p is taken given the one before, so that bursts count as normal. */
+INLINE double turn_of(const double counts[2], unsigned before, unsigned error) {
+    const double *prior = PRIOR[before];
+    return (2.0 * error - 1.0) * sqrt((counts[!error] + prior[!error]) / (counts[error] + prior[error]));
+}
+
+/* A false alarm would leave the baseline too young to see a true rise soon after. So the former one is kept
+ * after a large rise, and comes back if the outcomes prove likelier under it than under even a moderate rise. */
+static void review_drift(adamant_monitor *monitor, unsigned before, unsigned error) {
+    double(*former)[2] = monitor->of_rule.former.counts;
+    double root = larger(STEP_COS[MODERATE] + STEP_SIN[MODERATE] * turn_of(former[before], before, error), 0.0);
+    double odds = monitor->of_rule.former.odds *= root * root;
+    if (odds > REFUTED && odds < CONFIRMED) return;
+    monitor->of_rule.former.odds = 0.0;
+    if (odds >= CONFIRMED) return;
+    monitor->errors.settling = 0;
+    for (int cell = 0; cell < 4; cell++) monitor->errors.counts[cell / 2][cell % 2] += former[cell / 2][cell % 2];
+}
+
+static void report_rise(adamant_monitor *monitor) {
+    double samples_ago = age(&monitor->errors.rise), counts[2][2];
+    int is_large = likeliest_size(&monitor->errors.rise) > MODERATE;
+    memcpy(counts, monitor->errors.counts, sizeof counts);
+    report_drift(monitor, samples_ago);
+    monitor->errors.settling = samples_ago > GRADUAL ? SETTLING : 0;
+    memcpy(monitor->of_rule.former.counts, counts, sizeof counts);
+    monitor->of_rule.former.odds = is_large;
+}
+
 static inline void take_sequential(adamant_monitor *monitor, unsigned error) {
-    /* The chance of an outcome is taken given the one before, so that bursts are part of what is normal. */
     unsigned before = recalled(monitor, 0);
-    const double *counts = monitor->errors.counts[before];
-    double surprise = sqrt((counts[!error] + PRIOR[before][!error]) / (counts[error] + PRIOR[before][error]));
-    double turn = (2.0 * error - 1.0) * surprise;
+    double turn = turn_of(monitor->errors.counts[before], before, error);
     pair up[PAIRS], down[PAIRS];
     UNROLLED for (int at = 0; at < PAIRS; at++) {
         /* A step past a rate of 0 or 1 rules the outcome out. */
@@ -161,14 +192,13 @@ static inline void take_sequential(adamant_monitor *monitor, unsigned error) {
     /* A lone error is never a drift: the one before it must also lie within the change. */
     uint64_t since_error = monitor->errors.since_error;
     if (rise > threshold && error && since_error && (double)since_error < age(&monitor->errors.rise)) {
-        double samples_ago = age(&monitor->errors.rise);
-        report_drift(monitor, samples_ago);
-        monitor->errors.settling = samples_ago > GRADUAL ? SETTLING : 0;
+        report_rise(monitor);
         return;
     }
     monitor->errors.since_error = either_wide(error, 1, since_error + (since_error != 0));
     monitor->errors.warned = warns(monitor->errors.warned, rise, threshold);
     learn_outcome(monitor, error);
+    if (monitor->of_rule.former.odds > 0.0) review_drift(monitor, before, error);
     if (monitor->errors.settling) follow_drift(monitor);
     /* Fewer mistakes are no drift, but a baseline that stayed high would hide the next rise. */
     if (fall > FALL_MARGIN * threshold) memset(&monitor->errors, 0, sizeof monitor->errors);
@@ -184,20 +214,21 @@ static inline void take_sequential(adamant_monitor *monitor, unsigned error) {
 /* With the error rate p and s = sqrt(p (1 - p) / n), compare p + s with the p and s at which it was least. The
  * comparisons are strict and the mean is incremental, as in river, so that ties fall the same way. */
 static inline void take_ddm(adamant_monitor *monitor, unsigned error) {
-    double count = monitor->ddm.count += 1.0;
-    double rate = monitor->ddm.rate += (1.0 / count) * (error - monitor->ddm.rate);
+    __typeof__(monitor->of_rule.ddm) *ddm = &monitor->of_rule.ddm;
+    double count = ddm->count += 1.0;
+    double rate = ddm->rate += (1.0 / count) * (error - ddm->rate);
     double deviation = sqrt(rate * (1.0 - rate) / count), bound = rate + deviation;
     if (count > DDM_WARM_UP) {
-        if (count == DDM_WARM_UP + 1 || bound <= monitor->ddm.least_rate + monitor->ddm.least_deviation) {
-            monitor->ddm.least_rate = rate;
-            monitor->ddm.least_deviation = deviation;
+        if (count == DDM_WARM_UP + 1 || bound <= ddm->least_rate + ddm->least_deviation) {
+            ddm->least_rate = rate;
+            ddm->least_deviation = deviation;
         }
-        if (bound > monitor->ddm.least_rate + DDM_DRIFT * monitor->ddm.least_deviation) {
-            report_drift(monitor, monitor->ddm.warned_for + 1.0);
+        if (bound > ddm->least_rate + DDM_DRIFT * ddm->least_deviation) {
+            report_drift(monitor, ddm->warned_for + 1.0);
             return;
         }
-        monitor->errors.warned = bound > monitor->ddm.least_rate + DDM_WARNING * monitor->ddm.least_deviation;
-        monitor->ddm.warned_for = monitor->errors.warned ? monitor->ddm.warned_for + 1.0 : 0.0;
+        monitor->errors.warned = bound > ddm->least_rate + DDM_WARNING * ddm->least_deviation;
+        ddm->warned_for = monitor->errors.warned ? ddm->warned_for + 1.0 : 0.0;
     }
     settle(monitor);
 }
@@ -379,6 +410,6 @@ void adamant_monitor_reset(adamant_monitor *monitor) {
     if (!monitor) return;
     monitor->level = ADAMANT_LEVEL_NORMAL;
     memset(&monitor->errors, 0, sizeof monitor->errors);
-    memset(&monitor->ddm, 0, sizeof monitor->ddm);
+    memset(&monitor->of_rule, 0, sizeof monitor->of_rule);
     memset(&monitor->costs, 0, sizeof monitor->costs);
 }

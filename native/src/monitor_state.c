@@ -50,7 +50,8 @@ static int is_consistent(const adamant_monitor *state) {
            state->drift_start <= (int64_t)state->samples && state->level <= ADAMANT_LEVEL_DRIFT &&
            (state->errors.warned | state->costs.warned) <= 1 && state->errors.held < 255 &&
            state->costs.count <= INT64_MAX &&
-           (state->costs.count < ADAMANT_MONITOR_WARM_UP || state->costs.spread > 0) && state->ddm.rate <= 1 &&
+           (state->costs.count < ADAMANT_MONITOR_WARM_UP || state->costs.spread > 0) &&
+           (state->rule != ADAMANT_RULE_DDM || state->of_rule.ddm.rate <= 1) &&
            are_numbers(state, AT(errors.counts), AT(costs), 0.0) &&
            are_numbers(state, AT(costs.centre), AT(costs.rise), -HUGE_VAL) &&
            are_numbers(state, AT(costs.rise), sizeof *state, 0.0);

@@ -88,6 +88,13 @@ def test_a_second_jump_soon_after_is_reported_too(random):
     assert 1500 < second < 1560
 
 
+def test_a_passing_spell_does_not_hide_a_rise_soon_after(random):
+    rates, found = np.repeat([0.1, 1, 0.1, 0.2], [5000, 12, 300, 600]), 0
+    for _ in range(50):
+        found += any(at >= 5312 for at in our_alarms(random.random(len(rates)) < rates))
+    assert found >= 35
+
+
 def test_drift_start_is_near_the_change(random):
     misses = []
     for _ in range(100):
