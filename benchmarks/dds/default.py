@@ -23,8 +23,10 @@ GRID = [
     *grid([0, 2, 10], [1, 80], STREAMS, [2, 30, 70]),
     *grid([0, 2, 10], [10], [(50, 256), (10, 10_000)], [2, 70], receivers=3),
 ]
+NOISIEST = [*grid([1, 5, 10, 20], [10], [*STREAMS, (50, 3_000)], [70])]
 
 if __name__ == "__main__":
-    profile_emulated(FOLDER / "default.csv", GRID, seconds=10, jobs=12)
+    profile_emulated(FOLDER / "default.csv", GRID, seconds=10, jobs=14)
+    profile_emulated(FOLDER / "default.csv", NOISIEST, seconds=10, jobs=14, repeats=3)
     runs = am.Measurements.read_csv(FOLDER / "default.csv")
     am.Selector.fit(runs, known="index", fallback="ls-svm", safe="prompt").save(FOLDER / "default.adamant")
