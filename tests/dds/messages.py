@@ -2,10 +2,11 @@
 
 import sys
 from dataclasses import dataclass
+from typing import Optional
 
 from cyclonedds.domain import Domain, DomainParticipant
 from cyclonedds.idl import IdlStruct, types
-from cyclonedds.idl.annotations import key
+from cyclonedds.idl.annotations import appendable, key
 from cyclonedds.topic import Topic
 from cyclonedds.util import duration
 
@@ -23,8 +24,11 @@ class Reading(IdlStruct, typename="tests.Reading"):
 
 
 @dataclass
+@appendable
 class Other(IdlStruct, typename="tests.Other"):
     values: types.sequence[types.float64]
+    readings: types.sequence[Reading] = ()
+    remark: Optional[str] = None  # noqa: UP045
 
 
 def main(role, number, config, name, count):

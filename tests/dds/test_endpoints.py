@@ -84,6 +84,13 @@ def test_a_sample_arrives_as_from_cyclone(topic, contract):
         assert (reader.take(5), reader.take_next()) == ([], None)
 
 
+def test_a_large_nested_and_extensible_type_arrives(participant):
+    sample = Other([0.5] * 2**17, [Reading(1, 2, "three")], "a megabyte")
+    with pair(Topic(participant, "others", Other)) as (writer, reader):
+        writer.write(sample)
+        assert reader.take_one(PATIENCE) == sample
+
+
 def test_switches_lose_duplicate_and_reorder_nothing(topic):
     switches = []
     with pair(topic, profile="bulk", on_switch=switches.append) as (writer, reader):
