@@ -103,7 +103,7 @@ def tuning(seconds, jobs):
 
 def show(result):
     print_table(
-        ["Policy", *range(1, len(scenario.LOSS_PCT) + 1), "Our gain"],
+        ["Policy", *map(str, range(1, len(scenario.LOSS_PCT) + 1)), "Our gain"],
         (
             [name, *(f"{cost:,.{int(cost < 100)}f}" for cost in costs), f"{result['gains'].get(name, 1):.2f}"]
             for name, costs in result["costs"].items()

@@ -30,7 +30,8 @@ def plain(heartbeat_ms, nack_delay_ms=100):
 
 # DGIST's DDS Optimizer sets the heartbeat to half the publishing period, and the scenario has two of those.
 PLAIN = {"stock": Plain(), "DGIST 100 Hz": plain(5), "DGIST 25 Hz": plain(20), "plain 20/10": plain(20, 10)}
-FIXED = {**PLAIN, **{profile.name: Adaptive((profile.name,)) for profile in PROFILES}}
+# In this order the adaptive writer runs beside its closest rivals, and so meets the same machine.
+FIXED = {**{profile.name: Adaptive((profile.name,)) for profile in PROFILES}, **PLAIN}
 POLICIES = {"adaptive": Adaptive(), **FIXED}
 
 

@@ -47,7 +47,7 @@ def test_a_link_that_widens_again_is_found_out():
     feed(simulation, 150, rate_hz=30)
     assert simulation.sender.profile.redundancy == 0
     simulation.set(Link(loss_pct=10))
-    feed(simulation, 1200, rate_hz=30)
+    feed(simulation, 2100, rate_hz=30)
     assert simulation.sender.profile.redundancy > 0
 
 

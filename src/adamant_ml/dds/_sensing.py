@@ -40,6 +40,7 @@ class Mark(NamedTuple):
 class Sensor:
     def __init__(self, sender: Sender, now: int) -> None:
         self._sender = sender
+        self._has_jumped = False
         self._marks = deque([Mark(now, sender.outbox.next, 0)], maxlen=TRAFFIC_MARKS + 1)
 
     def mark(self, now: int) -> None:
@@ -49,10 +50,13 @@ class Sensor:
             if len(marks) == 1:
                 marks[0] = latest
             return
+        straddled, self._has_jumped = self._has_jumped, False
         if len(marks) > 1 and latest.samples - marks[-1].samples > 1:
             change = marks[-1].flow_until(latest) / marks[0].flow_until(marks[-1])
-            while len(marks) > 1 and not 1 / JUMP < change < JUMP:
-                marks.popleft()
+            self._has_jumped = not 1 / JUMP < change < JUMP
+        # The stretch in which traffic jumped holds some of the old, so it goes as soon as there is another.
+        while len(marks) > 1 and (self._has_jumped or straddled):
+            marks.popleft()
         marks.append(latest)
 
     def read(self, now: int) -> Environment | None:

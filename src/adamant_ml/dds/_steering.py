@@ -17,7 +17,7 @@ from adamant_ml.dds._sensing import Environment, Sensor
 
 logger = logging.getLogger("adamant_ml.dds")
 
-MIN_GAIN = 0.05
+MIN_GAIN = 0.03
 DWELL_S = 1.0
 TAKES_UP_TO_PCT = 88.0
 KEEPS_UP_TO_PCT = 95.0

@@ -21,9 +21,9 @@ TRAIN_BYTES = 6_000
 BURST_BYTES = 3_000
 """A shaper lets about this much through at once, whatever its rate."""
 
-FIRST_DOUBT_US = 30 * SECOND
+FIRST_DOUBT_US = 60 * SECOND
 LATER_DOUBT_US = 120 * SECOND
-"""A limit that has not shown for this long is doubted. Testing it may cost a few switches."""
+"""A limit that has not shown for this long is doubted. Testing it costs a few switches and a backlog."""
 URGENT_LOSS = 0.05
 """With less loss, more capacity would gain less, so doubt waits up to four times as long."""
 
