@@ -24,6 +24,8 @@ KEEPS_UP_TO_PCT = 95.0
 """How much of the link's capacity a new profile, and the present one, may need."""
 CLEAN_LOSS_PCT = 1e-5
 """The reading falls to this some 2,000 packets or 25 s after the last loss."""
+CLEAN_PROFILES = "prompt", "bulk"
+"""Where nothing is lost, the default table tells these from the rest only by noise, and spares are waste."""
 LARGEST_READING = 1e9
 """Stands for the capacity of a link that has shown no limit."""
 
@@ -138,8 +140,7 @@ class Steering:
         """One profile that overfills a link costs more than all others gain, so that is never estimated."""
         choices = self._choices
         if self._is_default and environment.loss_pct < CLEAN_LOSS_PCT:
-            # Its table puts no price on the link, which others may need, and spares would gain nothing.
-            choices = [each for each in choices if not (each.redundancy or each.heartbeats)]
+            choices = [self.profiles[name] for name in CLEAN_PROFILES]
         allowed = fitting(
             {each: KEEPS_UP_TO_PCT if each is present else TAKES_UP_TO_PCT for each in choices}, environment
         )
