@@ -17,6 +17,7 @@ from adamant_ml import AdamantError, Measurements, Selector
 from adamant_ml._model.parts import Array
 from adamant_ml._report.facts import Facts
 from adamant_ml._schema import Feature, Schema
+from adamant_ml._training.classifiers import labels_of
 from benchmarks.harness import arguments, duration, print_table
 
 Chooser = Callable[[Measurements, Measurements], Array]
@@ -56,7 +57,7 @@ def ours(training: Measurements, held_out: Measurements, **settings) -> Array:
 
 def forest_on_labels(training: Measurements, held_out: Measurements) -> Array:
     forest = RandomForestClassifier(random_state=0)
-    forest.fit(training.environments, training.filled_costs.argmin(axis=1))
+    forest.fit(training.environments, labels_of(training.filled_costs))
     return forest.predict(held_out.environments)
 
 
