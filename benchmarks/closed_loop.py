@@ -1,6 +1,7 @@
 """The closed loop beside Vowpal Wabbit: excess cost after a change, speed in calm, and delay in a refit."""
 
 import itertools
+import resource
 import threading
 import time
 from collections.abc import Iterator, Sequence
@@ -53,9 +54,9 @@ def calm_row(change: Change, world: World, selector: am.Selector) -> list[object
         for environment, cost in pairs:
             live.observe(live.decide(environment), cost)
 
-    peers = {setting: Wabbit(world, setting, 0).rehearsal(steps[:100]) for setting in SETTINGS[1:3]}
+    peers = {setting: Wabbit(world, setting, 0).rehearsal(steps[:10]) for setting in SETTINGS[1:3]}
     times = best_times({"ours": ours, **peers}, seconds=4)
-    each, peer = times.pop("ours") / len(pairs), min(times.values()) / 100
+    each, peer = times.pop("ours") / len(pairs), min(times.values()) / 10
     return [
         change,
         duration(each),
@@ -64,20 +65,27 @@ def calm_row(change: Change, world: World, selector: am.Selector) -> list[object
     ]
 
 
-def delays(live: am.AdaptiveSelector, world: World, done: threading.Event, most: int) -> list[float]:
-    """Microseconds from when each call was due to its answer, so that waiting for the GIL counts."""
+def waits() -> int:
+    return resource.getrusage(resource.RUSAGE_THREAD).ru_nvcsw
+
+
+def delays(live: am.AdaptiveSelector, world: World, done: threading.Event, most: int) -> np.ndarray:
+    """For each call: the microseconds from when it was due to its answer, and whether it waited for the GIL.
+
+    A busy machine blurs the first but not the second, which is any wait beyond the sleep itself.
+    """
     found = []
     for environment in itertools.islice(itertools.cycle(world.environments), most):
-        due = time.perf_counter() + 0.001
+        waited, due = waits(), time.perf_counter() + 0.001
         time.sleep(0.001)
         live.decide(environment)
-        found.append((time.perf_counter() - due) * 1e6)
+        found.append(((time.perf_counter() - due) * 1e6, waits() - waited > 1))
         if done.is_set():
             break
-    return found
+    return np.array(found)
 
 
-def refit_round(world: World, selector: am.Selector) -> tuple[list[float], list[float]]:
+def refit_round(world: World, selector: am.Selector) -> tuple[np.ndarray, np.ndarray]:
     """Delays from the start of a refit to its swap, and as many from the same state with no refit."""
     done = threading.Event()
 
@@ -103,9 +111,10 @@ def refit_round(world: World, selector: am.Selector) -> tuple[list[float], list[
 
 def refit_row(change: Change, world: World, selector: am.Selector, rounds: int) -> list[object]:
     found = [refit_round(world, selector) for _ in range(rounds)]
-    during, without = (min(np.quantile(pair[side], 0.99) for pair in found) for side in (0, 1))
-    calls = min(len(pair[0]) for pair in found)
-    return [change, f"{calls:,}", f"{without:.0f}", f"{during:.0f}", against(during - without, 100)]
+    during, without = (min(np.quantile(pair[side][:, 0], 0.99) for pair in found) for side in (0, 1))
+    waited = np.concatenate([pair[0][:, 1] for pair in found])
+    calls = f"{waited.sum():.0f} of {len(waited):,}"
+    return [change, calls, f"{without:.0f}", f"{during:.0f}", against(during - without, 100)]
 
 
 def main() -> None:
@@ -135,7 +144,13 @@ def main() -> None:
         header = "In calm", "decide + observe", "Vowpal Wabbit's predict + learn", "Ratio"
         print_table(header, itertools.starmap(calm_row, fitted))
     if "refit" in options.only:
-        header = "During a refit", "Calls", "p99 with no refit, µs", "p99 during it, µs", "Difference"
+        header = (
+            "During a refit",
+            "Calls that waited for the GIL",
+            "p99 with no refit, µs",
+            "p99 during it, µs",
+            "Difference",
+        )
         print_table(header, (refit_row(*each, options.rounds) for each in fitted[1::2]))
 
 

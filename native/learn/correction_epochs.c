@@ -6,10 +6,12 @@
 #define FIRST_CHECK 32
 #define VISITS_FOR_REFIT 8 /* for each site in use */
 #define LONGEST_WAIT 4096
+#define SHORTEST_CHECK 512
 #define LONGEST_CHECK 1048576
 
 #define STALE 0.02       /* the mean staleness that calls for another refit */
 #define STALE_SLACK 0.05 /* an error in an expected cost that adds none */
+#define REGRET_WEIGHT 4.0 /* a worse pick counts for more than a wrong expected cost */
 
 /* What is believed becomes the new starting point. A cell that jumped holds evidence of the change, and keeps it. */
 static void carry_over(adamant_correction *correction, struct site *site) {
@@ -80,7 +82,7 @@ static double staleness_of(const adamant_correction *correction, const struct si
     if (site->label != NONE) return site->label_votes > 1 && site->label != (int32_t)pick;
     if (!site->has_level) return 0.0;
     double belief = cell->before + cell->gap, regret = most(picked->before + picked->gap - belief, 0.0);
-    return regret + (site->has_priors ? most(fabs(belief - cell->prior) - STALE_SLACK, 0.0) : 0.0);
+    return REGRET_WEIGHT * regret + (site->has_priors ? most(fabs(belief - cell->prior) - STALE_SLACK, 0.0) : 0.0);
 }
 
 /* The first refit after a drift waits until the sites in use have some evidence. Later ones come at growing
@@ -94,7 +96,7 @@ int adamant_is_refit_due(adamant_correction *correction, const struct sighting *
     if (state->is_refit_owed && age < least((double)VISITS_FOR_REFIT * state->visited_sites, LONGEST_WAIT)) return 0;
     int is_stale = state->epoch_at < state->refit_at && state->staleness > STALE * (double)since;
     int is_due = state->is_refit_owed || is_stale;
-    state->check_at = state->observations + (uint64_t)least(most(3.0 * (double)age, LONGEST_WAIT), LONGEST_CHECK);
+    state->check_at = state->observations + (uint64_t)least(most(3.0 * (double)age, SHORTEST_CHECK), LONGEST_CHECK);
     state->refit_at = state->observations;
     state->staleness = 0.0;
     state->is_refit_owed = 0;

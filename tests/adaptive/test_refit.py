@@ -73,7 +73,7 @@ def test_a_failed_refit_leaves_the_old_selector_serving(start, selector, events,
     assert excess(run(live, SLOW_A, 1000)[500:], SLOW_A) < 0.5
     assert live.selector is selector
     assert "ZeroDivisionError" in of_kind(events, "refit-failed")[0].reason
-    assert [record.levelname for record in caplog.records] == ["WARNING"]
+    assert {record.levelname for record in caplog.records} == {"WARNING"}
     monkeypatch.undo()
     run(live, SLOW_A, 5000)
     assert live.selector.select((0, 0)) == "b"
@@ -85,7 +85,7 @@ def test_a_worse_candidate_is_not_swapped_in(start, selector, events, monkeypatc
     live = start(refit="inline")
     run(live, SLOW_A, 1000)
     assert live.selector is selector
-    assert [event.kind for event in of_kind(events, *ENDINGS)] == ["refit-rejected"]
+    assert {event.kind for event in of_kind(events, *ENDINGS)} == {"refit-rejected"}
 
 
 def test_a_background_refit_swaps_in_a_script_with_no_main_guard(script):
