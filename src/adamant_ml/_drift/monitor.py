@@ -30,14 +30,14 @@ class Level(IntEnum):
 class DriftMonitor(Monitor):
     """Watches a stream of outcomes or costs, in fixed memory and constant time a sample.
 
-    ``Level.DRIFT`` lasts for one sample. The monitor then takes the stream's new state as normal, so each change
-    is reported once.
+    ``Level.DRIFT`` lasts for one sample. The monitor then takes the stream's new state as normal, so each
+    change is reported once.
 
     Args:
-        rule: ``"sequential"`` tests for rises of several sizes against the error rate so far. ``"ddm"`` is the
-            Drift Detection Method (Gama and others, 2004), with the same alarms as river's.
-        false_alarm_every: About how many calm samples pass between false drifts, at the least. DDM has no such
-            setting, and uses it only for costs.
+        rule: ``"sequential"`` tests for rises of several sizes against the error rate so far. ``"ddm"`` is
+            the Drift Detection Method (Gama and others, 2004), with the same alarms as river's.
+        false_alarm_every: About how many calm samples pass between false drifts, at the least. DDM has no
+            such setting, and uses it only for costs.
 
     >>> monitor = DriftMonitor()
     >>> outcomes = [step % 20 == 0 for step in range(1000)] + [step % 2 == 0 for step in range(100)]
