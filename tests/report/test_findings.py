@@ -230,3 +230,22 @@ def test_every_table_that_fits_has_a_report(rows, maximize):
     json.dumps(selector.report.to_dict(), allow_nan=False)
     for each in selector.report.measure_next:
         assert (selector.decide(each.environment).source == am.Source.KNOWN) == (each.kind != "new")
+
+
+def test_the_verdict_says_how_much_of_the_gain_is_the_price_of_failures():
+    rows = [
+        {"load": load, "option": option, "cost": cost}
+        for load in range(40)
+        for option, cost in (("steady", "FAIL" if load >= 20 else 1), ("spare", 2))
+    ]
+    report = fitted(rows, safe="steady").report
+    verdict = report.verdict
+    assert verdict.saving > 7
+    assert verdict.failed == verdict.better
+    assert verdict.unfailed_saving <= 0
+    assert "had a failed run, which counts as ten times" in " ".join(report.to_text("verdict").split())
+
+
+def test_a_suggested_environment_is_printed_exactly():
+    table = {"at": [1700000000.125, 1700000000.125, 0.1234567891], "option": list("aba"), "cost": [2, 1, 1]}
+    assert "at=0.1234567891 " in fitted(table).report.to_text("next")

@@ -84,6 +84,29 @@ def mean_bars(verdict: Verdict, runs: Measurements) -> Iterator[Bars]:
         yield Bars([Bar(label, mean / longest, spell(mean)) for label, mean in means.items()])
 
 
+def stand_ins(verdict: Verdict) -> Iterator[str]:
+    """How far the gain rests on costs that were assumed and not measured."""
+    for count, saving, what, elsewhere in (
+        (
+            verdict.unmeasured,
+            verdict.measured_saving,
+            "was never run, and counts as twice as bad as the worst that was",
+            "both were run",
+        ),
+        (
+            verdict.failed,
+            verdict.unfailed_saving,
+            "had a failed run, which counts as ten times as bad as the worst that finished",
+            "neither failed",
+        ),
+    ):
+        if count:
+            yield f"In {count:,} of them one of the two {what}."
+        if count and saving is not None:
+            overall = signed(number(verdict.saving))
+            yield f"Where {elsewhere} the mean gain is {signed(number(saving))}, against {overall} in all."
+
+
 def evidence(verdict: Verdict, runs: Measurements) -> Iterator[str]:
     yield (
         f"Of {counted(verdict.environments, 'held-out environment')}, it did better than the safe option in "
@@ -95,14 +118,7 @@ def evidence(verdict: Verdict, runs: Measurements) -> Iterator[str]:
         yield f"Its worst pick lost {number(verdict.worst_loss)} against it."
     if runs.has_costs and (verdict.largest_saving_share or 0) > DOMINANT_SHARE:
         yield f"One environment gave {percent(verdict.largest_saving_share)} of the savings."
-    if verdict.unmeasured:
-        yield (
-            f"In {verdict.unmeasured:,} of them one of the two was never run, and counts as twice as bad "
-            "as the worst that was."
-        )
-    if verdict.unmeasured and verdict.measured_saving is not None:
-        both = signed(number(verdict.measured_saving))
-        yield f"Where both were run the mean gain is {both}, against {signed(number(verdict.saving))} in all."
+    yield from stand_ins(verdict)
     if runs.has_costs and 0 < (verdict.saving or 0) * verdict.environments < verdict.risk:
         yield (
             f"Mind that it uses {quoted(verdict.riskiest_option)}, which in one measured environment lost "

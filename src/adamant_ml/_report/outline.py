@@ -141,7 +141,8 @@ def winner_blocks(found: Findings, runs: Measurements) -> Iterator[Block]:
     if runs.has_costs:
         yield Paragraph(
             "Worst regret is the furthest that an option was measured behind the best. In a mean, an option "
-            "that was not run counts as twice as bad as the worst that was.",
+            "that was not run counts as twice as bad as the worst that was"
+            f"{', and a failed run as ten times' * (width == 6)}.",
             aside=True,
         )
 
@@ -167,8 +168,8 @@ def feature_blocks(found: Findings) -> Iterator[Block]:
     )
 
 
-def environment_cell(found: Findings, environment: Environment) -> Cell:
-    pairs = {name: f"{name}={reading(value)}" for name, value in environment.items()}
+def environment_cell(found: Findings, environment: Environment, digits: int | None = 6) -> Cell:
+    pairs = {name: f"{name}={reading(value, digits)}" for name, value in environment.items()}
     if len(pairs) <= MOST_FEATURES:
         return " ".join(pairs.values())
     leading = " ".join(pairs[name] for name in list(found.importance)[:FEW_FEATURES])
@@ -215,7 +216,7 @@ def suggestion_blocks(found: Findings) -> Iterator[Block]:
     tasks = {"new": "all options", "unmeasured": "{}", "repeat": "{} again"}
     rows = [
         [
-            environment_cell(found, each.environment),
+            environment_cell(found, each.environment, None),
             tasks[each.kind].format(listing([quoted(option) for option in each.options])),
             each.reason,
         ]

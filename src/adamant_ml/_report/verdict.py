@@ -65,6 +65,10 @@ class Verdict:
     """Of the better and the worse, those where the pick or the safe option has no measured cost."""
     measured_saving: float | None = None
     """``saving`` over the environments where both have one."""
+    failed: int = 0
+    """Of the better and the worse, those where the pick or the safe option had a failed run."""
+    unfailed_saving: float | None = None
+    """``saving`` over the environments where neither had."""
     largest_saving_share: float | None = None
     """The part of all savings that the one best environment gave."""
     worst_loss: float | None = None
@@ -112,6 +116,7 @@ def judge(runs: Measurements, facts: Facts) -> Verdict:
     if unit and best.min() >= 0:
         high = min(high, unit)  # nothing saves more than the whole cost
     both_ran = ~np.isnan(runs.costs[held.rows, held.picks] + runs.costs[held.rows, facts.safe])
+    unfailed = runs.failures[held.rows, held.picks] + runs.failures[held.rows, facts.safe] == 0
     used = np.unique(held.picks)
     risks = np.fmax.reduce(runs.costs[:, used] - safe[:, None], axis=0, initial=0)
     gap = float((held.safe - held.best).mean())
@@ -134,6 +139,8 @@ def judge(runs: Measurements, facts: Facts) -> Verdict:
         worse=worse,
         unmeasured=int((~both_ran & (savings != 0)).sum()),
         measured_saving=float(savings[both_ran].mean()) if both_ran.any() else None,
+        failed=int((~unfailed & (savings != 0)).sum()),
+        unfailed_saving=float(savings[unfailed].mean()) if unfailed.any() else None,
         largest_saving_share=float(savings.max() / savings[savings > 0].sum()) if better else None,
         worst_loss=-float(savings.min()) if worse else None,
         worst_environment=runs.environment(held.rows[savings.argmin()]) if worse else None,

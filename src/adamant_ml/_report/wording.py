@@ -51,9 +51,11 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def reading(value: Category | None, digits: int = 6) -> str:
-    """A feature's value, with no separators, so that it can be typed back."""
+def reading(value: Category | None, digits: int | None = 6) -> str:
+    """A feature's value, with no separators. With ``digits=None`` it is exact, and can be typed back."""
     if isinstance(value, float):
+        if digits is None:
+            return repr(value).removesuffix(".0")
         return f"{value:.0f}" if 10**digits <= abs(value) + 0.5 < 1e15 else f"{value:.{digits}g}"
     return "missing" if value is None else str(value)
 
