@@ -59,7 +59,7 @@ struct index {
     uint32_t order_at;  /* uint16_t [rows][options], the best option first */
     uint32_t pinned_at; /* uint8_t [rows] */
     uint32_t snaps_at;  /* struct snap [snaps] */
-    uint32_t unused;
+    uint32_t rounds;    /* whether any feature has spare bits */
 };
 
 struct snap {

@@ -49,10 +49,28 @@ INLINE double snapped(const struct index *index, const struct snap *snap, double
     return double_of(either_wide(near, bits_of(nearest), bits_of(reading)));
 }
 
-/* The row of an environment, or NOT_KNOWN. key is room for its readings. */
+/* The row whose key is these readings, or their rounding where described is not null; otherwise NOT_KNOWN. */
+INLINE uint32_t look_up(const struct index *index, const struct feature *described, size_t features,
+                        const double *readings, double *key, uint32_t *is_exact) {
+    uint64_t hash = hash_key(readings, described, features, index->seed, key), inexact = 0;
+    uint32_t row = AT(uint32_t, index, index->starts_at)[hash >> (64 - index->bucket_bits)], differs = 0;
+    const uint64_t *hashes = AT(uint64_t, index, index->hashes_at) + row;
+    for (size_t probe = 0; probe < index->probes; probe++) row += hashes[probe] < hash;
+    row = either(row < index->rows, row, 0);
+    const double *measured = AT(double, index, index->keys_at) + row * features;
+    for (size_t i = 0; i < features; i++) {
+        uint64_t bits = bits_of(key[i]), exact = bits_of(measured[i]);
+        inexact |= bits ^ exact;
+        if (described) differs |= (uint32_t)(bits != exact) & (bits != rounded(exact, described[i].spare_bits));
+    }
+    *is_exact = inexact == 0;
+    return either(described ? differs : inexact != 0, NOT_KNOWN, row);
+}
+
+/* The row of an environment, or NOT_KNOWN. key receives its snapped readings, and is_exact whether they are the
+ * measured ones bit for bit. */
 INLINE uint32_t find_row(const struct index *index, const struct schema *schema, const double *environment,
-                         double *key) {
-    const struct feature *described = AT(struct feature, schema, schema->features_at);
+                         double *key, uint32_t *is_exact) {
     size_t features = schema->features;
     if (index->snaps) {
         const struct snap *snaps = AT(struct snap, index, index->snaps_at);
@@ -62,17 +80,9 @@ INLINE uint32_t find_row(const struct index *index, const struct schema *schema,
             key[snaps[i].feature] = snapped(index, snaps + i, environment[snaps[i].feature]);
         environment = key;
     }
-    uint64_t hash = hash_key(environment, described, features, index->seed, key), differences = 0;
-    uint32_t row = AT(uint32_t, index, index->starts_at)[hash >> (64 - index->bucket_bits)];
-    const uint64_t *hashes = AT(uint64_t, index, index->hashes_at) + row;
-    for (size_t probe = 0; probe < index->probes; probe++) row += hashes[probe] < hash;
-    row = either(row < index->rows, row, 0);
-    const double *measured = AT(double, index, index->keys_at) + row * features;
-    for (size_t i = 0; i < features; i++) {
-        uint64_t bits = bits_of(key[i]), exact = bits_of(measured[i]);
-        differences |= either_wide(bits == exact, 0, bits ^ rounded(exact, described[i].spare_bits));
-    }
-    return either(differences == 0, row, NOT_KNOWN);
+    /* Rounding takes a few nanoseconds, which a model that needs none is spared. */
+    if (!index->rounds) return look_up(index, NULL, features, environment, key, is_exact);
+    return look_up(index, AT(struct feature, schema, schema->features_at), features, environment, key, is_exact);
 }
 
 #endif

@@ -99,6 +99,11 @@ static adamant_status open_index(adamant_model *model, struct span span) {
         REQUIRE(snap->feature < model->feature_count && snap->count > 0);
         REQUIRE(holds(span, snap->values_at, snap->count, sizeof(double)));
     }
+    const struct schema *schema = model->schema;
+    uint32_t rounds = 0;
+    for (size_t i = 0; i < schema->features; i++)
+        rounds |= AT(struct feature, schema, schema->features_at)[i].spare_bits != 0;
+    REQUIRE(index->rounds == rounds);
     model->index = index;
     model->known_count = index->rows;
     return ADAMANT_OK;

@@ -45,18 +45,18 @@ static adamant_status answer_safely(const adamant_model *model, const uint64_t *
     return status;
 }
 
-/* The network answers, unless the row is pinned or its answer is not allowed. */
-INLINE void answer_known(const adamant_model *model, uint32_t row, const uint64_t *allowed, adamant_decision *decision,
-                         double *costs) {
+/* The network answers, unless the row is pinned, the key is not the one that fitting checked, or its answer is not
+ * allowed. It reads the caller's key, so that it need not wait for the index's. */
+INLINE void answer_known(const adamant_model *model, uint32_t row, const double *key, uint32_t is_exact,
+                         const uint64_t *allowed, adamant_decision *decision, double *costs) {
     const struct index *index = model->index;
     const struct adamant_kernels *kernels = model->known.kernels;
     size_t first = (size_t)row * model->option_count;
     const double *measured = AT(double, index, index->costs_at) + first;
     uint32_t option = first_allowed(AT(uint16_t, index, index->order_at) + first, model->option_count, allowed);
     if (kernels) {
-        const double *key = AT(double, index, index->keys_at) + (size_t)row * model->feature_count;
         uint32_t proposed = kernels->select(&model->known, key, NULL, NULL, NULL);
-        uint32_t trusted = AT(uint8_t, index, index->pinned_at)[row] == 0;
+        uint32_t trusted = is_exact & (AT(uint8_t, index, index->pinned_at)[row] == 0);
         option = either(allowed ? trusted & is_allowed(allowed, proposed) : trusted, proposed, option);
     }
     *decision = (adamant_decision){option, ADAMANT_KNOWN, measured[option]};
@@ -81,9 +81,10 @@ static __attribute__((noinline)) adamant_status route(const adamant_model *model
                                                       const uint64_t *allowed, enum wanted wanted,
                                                       adamant_decision *decision, double *costs) {
     double key[model->feature_count + 1];
-    uint32_t row = model->index ? find_row(model->index, model->schema, environment, key) : NOT_KNOWN;
+    uint32_t is_exact = 0;
+    uint32_t row = model->index ? find_row(model->index, model->schema, environment, key, &is_exact) : NOT_KNOWN;
     if (row != NOT_KNOWN) {
-        answer_known(model, row, allowed, decision, costs);
+        answer_known(model, row, key, is_exact, allowed, decision, costs);
         return ADAMANT_OK;
     }
     uint32_t faults = reading_faults(model->schema, environment);

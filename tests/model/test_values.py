@@ -148,3 +148,10 @@ def test_a_wrong_kind_of_argument_is_named():
     for call in (selector.save, am.Selector.load):
         with pytest.raises(am.AdamantError, match="a str or a Path, not BytesIO"):
             call(io.BytesIO())
+
+
+def test_a_float32_reading_is_right_where_it_would_mislead_the_network():
+    values = [1000.0001, 1000.0002, 1000.0003, 1000.0004]
+    runs = am.Measurements({"x": values, "option": list("abab")}, cost=None)
+    selector = am.Selector.fit(runs, fallback="ls-svm")
+    assert selector.select_many(np.array(values, np.float32)[:, None]).tolist() == list("abab")

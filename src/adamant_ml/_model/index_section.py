@@ -77,5 +77,5 @@ def index_section(index: Index, spare_bits: Array) -> bytearray:
         section.add_array(index.order[order], "<u2"),
         section.add_array(index.pinned[order], "u1"),
         section.add(b"".join(snaps)),
-        0,
+        bool(spare_bits.any()),
     )
