@@ -33,7 +33,7 @@ def measurements():
     runs = [
         {"loss": loss, "rate": rate, "wired": wired, "host": host, "option": option, "cost": cost}
         for loss in (0.0, 1.0, 5.0, 20.0)
-        for rate, wired in ((10.0, True), (100.0, False), (None, True))
+        for rate, wired in ((10.1, True), (100.1, False), (None, True))
         for host, delay in (("linux", 1.0), ("windows", 3.0))
         for option, base in (("be", 1 + loss), ("rel", 2 * delay + loss / 9), ("fec", 3 + (rate or 0) / 30))
         for cost in [base * rng.uniform(0.9, 1.1)]
@@ -61,7 +61,7 @@ def fitted_case(rng, ordinary, known, fallback):
         [
             [loss, rate, wired, host]
             for loss in (-0.0, 1.1, 5.0, 20.0)
-            for rate, wired in ((10, 1), (100, 0), (np.nan, 1))
+            for rate, wired in ((10.1, 1), (float(np.float32(100.1)), 0), (np.nan, 1))
             for host in (0, 1)
         ]
     )
