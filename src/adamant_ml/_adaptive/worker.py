@@ -41,7 +41,8 @@ class Worker:
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.DEVNULL,
                 env=os.environ | ONE_THREAD,
-                start_new_session=True,  # Ctrl-C is for the program to handle
+                # Ctrl-C is for the program. A new session would also get its own share of the processor.
+                process_group=0,
             )
 
     def refitted(self, snapshot: Snapshot) -> Selector:
