@@ -53,3 +53,9 @@ def test_the_selector_has_the_frames_names_and_the_settings():
 def test_a_grid_search_finds_a_good_classifier():
     search = GridSearchCV(SelectorClassifier(known="index"), {"fallback": ["ls-svm", "svm-linear"]}, cv=3)
     assert search.fit(*load_iris(return_X_y=True)).best_score_ > 0.9
+
+
+def test_rows_fitted_as_float32_are_known_in_either_precision():
+    rows, labels = np.array([[0.1], [0.2], [0.3], [0.4]]), [0, 1, 0, 1]
+    classifier = SelectorClassifier(known="index", fallback="ls-svm").fit(rows.astype(np.float32), labels)
+    assert classifier.predict(rows).tolist() == classifier.predict(rows.astype(np.float32)).tolist() == labels

@@ -54,7 +54,7 @@ class SelectorClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any) -> Self:
-        X, y = validate_data(self, X, y, dtype=np.float64, ensure_all_finite="allow-nan")
+        X, y = validate_data(self, X, y, dtype=[np.float64, np.float32], ensure_all_finite="allow-nan")
         check_classification_targets(y)
         names = getattr(self, "feature_names_in_", [f"x{number}" for number in range(X.shape[1])])
         classes, labels = np.unique(y, return_inverse=True)

@@ -133,3 +133,8 @@ def test_one_answer_imports_nothing_heavy(model):
     option, *modules = subprocess.check_output(command, text=True).split()
     assert option == "tcp"
     assert not {"numpy", "pandas", "pyarrow", "rich", "sklearn"} & set(modules)
+
+
+def test_truth_values_in_a_file_come_back_as_truth_values(model):
+    (answer,) = json.loads(select(model, "--file - --json", "host,loss,secure\npi,5,FALSE\n").stdout)
+    assert answer["secure"] is False

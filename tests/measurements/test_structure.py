@@ -115,3 +115,43 @@ def test_an_option_spread_over_columns_with_blanks(shared_data):
 def test_an_odd_reading_makes_no_outcome(frame):
     frame.loc[3, "rate_hz"] = np.nan
     assert list(am.Measurements(frame).features) == FEATURES
+
+
+def with_status(cost):
+    rows = [
+        {"x": x, "option": o, "cost": c, "status": "ok"}
+        for x in range(10, 40)
+        for o, c in (("a", 2), ("b", 3))
+    ]
+    return [*rows[:-1], rows[-1] | {"cost": cost, "status": "Timeout"}]
+
+
+@pytest.mark.parametrize("cost", [None, 0, -1, 60])
+def test_a_status_that_seldom_changes_is_an_outcome(cost):
+    with pytest.raises(OutcomesError) as raised:
+        am.Measurements(with_status(cost))
+    assert raised.value.features == ["x"]
+
+
+@pytest.mark.parametrize("maximize", [False, True])
+@pytest.mark.parametrize(("cost", "failures"), [(None, 1), (0, 1), (-1, 1), (60, 0)])
+def test_a_run_without_a_result_fails_if_its_status_says_so(cost, failures, maximize):
+    runs = am.Measurements(with_status(cost), features="x", maximize=maximize)
+    assert runs.failures.sum() == runs.failures[-1, 1] == failures
+
+
+def test_a_setting_called_timeout_fails_no_run():
+    table = {"on_loss": ["timeout"] * 2 + ["retry"] * 2, "option": list("abab"), "cost": [0, 1, 2, None]}
+    assert not am.Measurements(table).failures.any()
+
+
+@pytest.mark.parametrize("formula", ["relate2(ms, lost)", "relate2jit(ms, lost, ms)"])
+def test_a_run_in_which_nothing_arrived_has_failed(formula):
+    table = {
+        "x": [1] * 6,
+        "option": list("abcdef"),
+        "ms": [None, 0, -1, 1, 0, None],
+        "lost": [100] * 4 + [0, 0],
+    }
+    runs = am.Measurements(table, cost=formula)
+    assert (runs.failures.tolist(), runs.costs[0, 3:].tolist()) == ([[1, 1, 1, 0, 0]], [101, 0])

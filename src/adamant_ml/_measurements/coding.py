@@ -34,9 +34,7 @@ def code_feature(table: Table, name: str, categorical: bool = False) -> tuple[Fe
     column = table.labels(name) if categorical else table.columns[name]
     if not isinstance(column, Labels):
         feature = Feature(name, "boolean" if column.dtype == bool else "number")
-        readings = (
-            _as_printed(column) if column.dtype == np.float32 else column.astype(np.float64, copy=False)
-        )
+        readings = as_readings(column)
     elif categorical or not (kinds := set(map(type, column.values)) - {type(None)}) <= {int, float, bool}:
         values = [str(value) if isinstance(value, tuple) else value for value in column.values]
         feature = Feature(name, "category", in_order(value for value in values if value is not None))
@@ -51,11 +49,15 @@ def code_feature(table: Table, name: str, categorical: bool = False) -> tuple[Fe
     return feature._replace(may_be_missing=bool(np.isnan(lowest))), readings
 
 
-def _as_printed(column: NDArray[np.float32]) -> Floats:
-    """0.1 and not 0.10000000149. The index knows the first by either, since it rounds to the second."""
-    distinct, places = np.unique(column, return_inverse=True)
+def as_readings(numbers: NDArray[Any]) -> Floats:
+    """A float32 is read as it prints, 0.1 and not 0.10000000149. The index knows it by either."""
+    if numbers.dtype != np.float32:
+        return numbers.astype(np.float64, copy=False)
+    distinct, places = np.unique(numbers, return_inverse=True)
     is_fraction = (distinct != distinct.round()) & (np.abs(distinct) >= np.finfo(np.float32).tiny)
-    return np.where(is_fraction, distinct.astype(str).astype(np.float64), distinct)[places]
+    return np.where(is_fraction, distinct.astype(str).astype(np.float64), distinct)[places].reshape(
+        numbers.shape
+    )
 
 
 def _check_readings(table: Table, name: str, readings: Floats) -> None:

@@ -25,9 +25,17 @@ OPERATORS: dict[type, Callable[..., Any]] = {
     ast.USub: np.negative,
     ast.UAdd: np.positive,
 }
+
+
+def _relate2(latency: Floats, percent_lost: Floats, jitter: Floats | float = 1.0) -> Floats:
+    """Where nothing arrived, tools leave the times blank or write 0 or -1, and the run has failed."""
+    cost = latency * (percent_lost + 1) * jitter
+    return np.where((percent_lost >= 100) & ~((latency > 0) & (jitter > 0)), np.inf, cost)
+
+
 FUNCTIONS: dict[tuple[str, int], Callable[..., Any]] = {
-    ("relate2", 2): lambda latency, percent_lost: latency * (percent_lost + 1),
-    ("relate2jit", 3): lambda latency, percent_lost, jitter: latency * (percent_lost + 1) * jitter,
+    ("relate2", 2): _relate2,
+    ("relate2jit", 3): _relate2,
     ("abs", 1): np.abs,
     ("log", 1): np.log,
     ("sqrt", 1): np.sqrt,

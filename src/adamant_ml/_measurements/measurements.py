@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from adamant_ml._errors import InputError
 from adamant_ml._files import PathLike, write_atomically
 from adamant_ml._measurements import section, writing
-from adamant_ml._measurements.coding import check_limits, recode_environments
+from adamant_ml._measurements.coding import as_readings, check_limits, recode_environments
 from adamant_ml._measurements.files import Source, naming, read_table
 from adamant_ml._measurements.frames import as_table
 from adamant_ml._measurements.grouping import (
@@ -111,7 +111,7 @@ class Measurements:
         sorted, those of one environment are averaged by their counts, and those with no cost are left out.
         """
         check_limits(schema.names, schema.options)
-        environments, costs = np.asarray(environments, np.float64), np.asarray(costs, np.float64)
+        environments, costs = as_readings(np.asarray(environments)), np.asarray(costs, np.float64)
         shapes = (len(costs), len(schema.features)), (len(costs), len(schema.options))
         if (environments.shape, costs.shape) != shapes:
             raise InputError(

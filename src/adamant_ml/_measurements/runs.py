@@ -20,7 +20,7 @@ from adamant_ml._measurements.grouping import (
     group_environments,
 )
 from adamant_ml._measurements.margins import without_notes
-from adamant_ml._measurements.structure import Rivalry, is_row_index, refuse_merged_cells
+from adamant_ml._measurements.structure import Rivalry, failed_by_status, is_row_index, refuse_merged_cells
 from adamant_ml._measurements.table import Labels, Table, listed
 from adamant_ml._measurements.values import check_spellings, typed
 from adamant_ml._schema import Feature, Option, Schema
@@ -109,6 +109,9 @@ def tabulate(table: Table, roles: Roles) -> tuple[Schema, Floats, Cells]:
     table = without_notes(table, option_columns)
     costs, cost_columns = _read_costs(table, roles)
     names = _feature_columns(table, roles, named, option_columns, cost_columns)
+    if costs is not None and option_columns:
+        others = [name for name in table.columns if name not in (*named, *option_columns, *cost_columns)]
+        costs = _with_failures(table, others, costs, roles.maximize)
     if costs is not None:
         measured = np.logical_or.reduce(~np.isnan(costs))
         if not measured.any():
@@ -184,6 +187,13 @@ def _read_costs(table: Table, roles: Roles) -> tuple[Floats | None, list[str]]:
     hint = COST_HINT if None in roles.costs else ""
     results = [formulas.evaluate(table, formula, roles.maximize, hint) for formula in roles.costs.values()]
     return np.stack([costs for costs, _ in results]), [name for _, names in results for name in names]
+
+
+def _with_failures(table: Table, names: Sequence[str], costs: Floats, maximize: bool) -> Floats:
+    """A tool that has a column for the status leaves a failed run's cost blank, or writes 0 or -1."""
+    without_result = (np.isnan(costs) | (costs == 0) | (costs == (1 if maximize else -1))).all(axis=0)
+    failed = failed_by_status(table, names, without_result)
+    return np.where(failed, np.inf, costs) if failed.any() else costs
 
 
 def _feature_columns(

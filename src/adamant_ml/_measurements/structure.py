@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from adamant_ml._errors import InputError
 from adamant_ml._measurements.grouping import Floats, Indexes
 from adamant_ml._measurements.table import UNNAMED, Labels, Table, listed, plain_name
+from adamant_ml._spelling import FAILURE_WORDS, is_number
 
 FEWEST_COMPARED = 0.2
 """Below this share of environments with two options, the columns that define them are taken for outcomes."""
@@ -63,6 +64,20 @@ def refuse_merged_cells(table: Table, names: Sequence[str], options: Indexes) ->
                 raise table.fault(name, 1, problem)
 
 
+def failed_by_status(
+    table: Table, names: Sequence[str], without_result: NDArray[np.bool_]
+) -> NDArray[np.bool_]:
+    """The rows in which a column of words has one such as FAIL, which no row with a result has."""
+    failed = np.zeros(len(table), bool)
+    for name in names if without_result.any() else ():
+        column = table.columns[name]
+        if isinstance(column, Labels) and not any(is_number(str(value)) for value in column.values):
+            says_so = np.array([str(value).strip().casefold() in FAILURE_WORDS for value in column.values])
+            says_so[column.codes[~without_result]] = False
+            failed |= says_so[column.codes]
+    return failed
+
+
 class OutcomesError(InputError):
     """Some columns taken for features are outcomes. The message ends with the suggested ``features``."""
 
@@ -96,11 +111,13 @@ class Rivalry:
         sweep = reduce(_split, (codes[name] for name in features), np.zeros_like(environments))
         if sweep.max() + 1 < FEWEST_SWEPT or not self._is_even(sweep):
             return
-        # A few odd readings upset a sweep too, but unlike notes they stand in a column that is filled.
+        # A few odd readings upset a sweep too, but unlike notes or a status they stand in a column that is
+        # filled, and that varies elsewhere as well.
         cells = np.unique(environments * (width := self.options.max() + 1) + self.options)
         upset = np.bincount(cells // width) < width
         if upset.sum() > 2 + ODD_SHARE * len(upset) or all(
-            self.table.missing(n).mean() > 0.5 for n in others
+            self.table.missing(name).mean() > 0.5 or len(np.unique(codes[name][~upset[environments]])) == 1
+            for name in others
         ):
             problem = f"each environment has equally many runs of each option only without {listed(others)}"
             self._refuse(problem, features, codes)

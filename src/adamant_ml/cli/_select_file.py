@@ -93,6 +93,8 @@ def _read_feature(table: Table, name: str, feature: Feature) -> Column:
         missing = np.isnan(column)
         if (infinite := np.isinf(column)).any():
             raise table.fault(name, int(infinite.argmax()), "a feature cannot be infinite or FAIL")
+        if feature.kind == "boolean" and np.isin(column[~missing], (0, 1)).all():
+            column = Labels([False, True, None], np.where(missing, 2, column).astype(np.intp))
     if missing.any() and not feature.may_be_missing:
         problem = "it is missing, which it never was in the measurements"
         raise table.fault(name, int(missing.argmax()), problem)
