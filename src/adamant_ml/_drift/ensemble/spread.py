@@ -7,7 +7,7 @@ takes the vote from that record, and at the end takes back the learner's state.
 import copy
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import NamedTuple
 
 import numpy as np
@@ -27,6 +27,7 @@ Runner = Callable[[Pool, Steps, int], None]
 EFFORT = {"labels": 1, "bayes": 2, "linear": 3, "trees": 7, "neighbours": 5, "outside": 1000}
 """Rough shares of the time that a row takes."""
 VOTE_EFFORT = 6
+STEPS_AHEAD = 8
 
 
 class Part(NamedTuple):
@@ -97,10 +98,11 @@ def run_here(pool: Pool, steps: Steps, batch: int) -> None:
 
 
 def run_on_threads(threads: int, pool: Pool, steps: Steps, batch: int) -> None:
-    """The other threads work one step ahead of this one."""
+    """Each part has a thread, which works a few steps ahead of this one."""
     parts = divide(pool, threads, keeps_share=True)
     ahead: list[tuple[Chunk, Answers, list[Future[Record]]]] = []
-    with following(pool, parts) as follow, ThreadPoolExecutor(max(len(parts), 1)) as executor:
+    with following(pool, parts) as follow, ExitStack() as stack:
+        threaded = [(stack.enter_context(ThreadPoolExecutor(1)), part) for part in parts]
 
         def catch_up() -> None:
             chunk, answers, records = ahead[0]
@@ -110,10 +112,9 @@ def run_on_threads(threads: int, pool: Pool, steps: Steps, batch: int) -> None:
 
         try:
             for chunk, answers in steps:
-                for record in ahead[-1][2] if ahead else ():
-                    record.result()
-                ahead.append((chunk, answers, [executor.submit(part.record, chunk, batch) for part in parts]))
-                if len(ahead) > 1:
+                records = [thread.submit(part.record, chunk, batch) for thread, part in threaded]
+                ahead.append((chunk, answers, records))
+                if len(ahead) > STEPS_AHEAD:
                     catch_up()
         finally:  # after an interrupt too, so that all learners have seen the same rows
             while ahead:
