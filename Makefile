@@ -6,7 +6,6 @@ OUT ?= build/dds.json
 
 BIN := $(abspath $(VENV))/bin
 INSTALL := PATH="$(BIN):$$PATH" "$(BIN)/python" -m pip install --quiet --disable-pip-version-check
-EDITABLE := $(INSTALL) --no-build-isolation --editable
 PYTEST := "$(BIN)/python" -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 BENCH := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 "$(BIN)/python" -m benchmarks
 NATIVE := CMakeLists.txt $(wildcard native/include/* native/src/* native/learn/* native/python/*.*)
@@ -54,9 +53,10 @@ $(VENV)/.created:
 	touch $@
 
 $(VENV)/.built: $(VENV)/.created pyproject.toml $(NATIVE) $(wildcard src/adamant_ml/ src/adamant_ml/*/)
-	$(EDITABLE) .
+	$(INSTALL) --no-build-isolation --editable .
 	touch $@
 
+# The name finds the package that is already installed, so this adds the extra and builds nothing again.
 $(VENV)/.extra-%: pyproject.toml | $(VENV)/.built
-	$(EDITABLE) ".[$*]"
+	$(INSTALL) "adamant-ml[$*]"
 	touch $@
