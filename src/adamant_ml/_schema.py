@@ -1,6 +1,6 @@
 """The names behind a model's numbers: features, their categories, and options."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from typing import Any, Literal, NamedTuple
 
 MAX_FEATURES = 1024
@@ -42,6 +42,15 @@ class Schema(NamedTuple):
     @property
     def names(self) -> tuple[str, ...]:
         return tuple(feature.name for feature in self.features)
+
+    @property
+    def has_names(self) -> bool:
+        """False where an imported model's features are only the positions x0, x1 and so on."""
+        return any(name != f"x{number}" for number, name in enumerate(self.names))
+
+    def goes_by(self, columns: Iterable[object]) -> bool:
+        """Whether the features are to be found among these columns by name, and not by position."""
+        return self.has_names or set(self.names) <= set(columns)
 
     def to_plain(self) -> dict[str, object]:
         """The schema as JSON holds it."""

@@ -249,7 +249,7 @@ def _sample(selector: Selector) -> NDArray[np.float64]:
 
 def _as_taken_by(taker: Selector, giver: Selector, row: Environment) -> Environment:
     """Features go by position where either selector was imported without their names."""
-    if (taker.has_named_features and giver.has_named_features) or len(row) != len(taker.features):
+    if (taker.schema.has_names and giver.schema.has_names) or len(row) != len(taker.features):
         return row
     return dict(zip(taker.features, row.values(), strict=True))
 

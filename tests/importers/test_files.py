@@ -63,6 +63,7 @@ def test_a_file_that_is_cut_short_is_refused(tmp_path, kind, whole_from):
         ("fann", "1.5e+00", "one", "connections: 'one' is not a number"),
         ("fann", "network_type=0", "network_type=2", "network_type 2"),
         ("fann", "network_type=0", "network_type=0\nnetwork_type=1", "twice"),
+        ("libsvm", "svm_type c_svc", "1 1:0.5\n1 1:0.7", "not a libsvm model"),
         ("libsvm", "svm_type c_svc", "solver_type L2R_LR", "LIBLINEAR"),
         ("libsvm", "nr_class 3", "nr_class 2000000000", "label has 3 numbers"),
         ("libsvm", "total_sv 4", "total_sv 2000000000", "total_sv is 2,000,000,000"),

@@ -10,6 +10,8 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+from scipy.sparse import csr_matrix
+from sklearn.svm import SVC
 
 import adamant_ml as am
 
@@ -69,6 +71,18 @@ def test_records():
         assert selector.decide(environment)[:2] == ("b", am.Source.KNOWN)
     with pytest.raises(am.AdamantError, match="select_many takes rows"):
         selector.select(frame)
+
+
+def test_a_model_without_names_takes_by_position_what_its_source_does():
+    frame = pd.DataFrame({"a": [0.0, 1.0], "b": [0.0, 1.0]})
+    selector = am.Selector.from_sklearn(SVC().fit(frame.to_numpy(), [7, 9]))
+    assert selector.select(frame.iloc[1]) == 9
+    assert selector.select_many(csr_matrix(frame.to_numpy())).tolist() == [7, 9]
+
+
+def test_a_decision_keeps_a_series_truth_values():
+    decision = fit(two([False, True])).decide(pd.Series({"x": True, "y": 1.5}))
+    assert decision.environment[0] is True
 
 
 def test_a_masked_reading_is_missing():

@@ -36,6 +36,7 @@ LINK = am.Measurements(
         ({"safe": "quic"}, "'quic', which is not among the options"),
         ({"safe": {}}, "not among the options"),
         ({"seed": -1}, "seed must be a whole number"),
+        ({"progress": True}, "progress must be a function"),
         ({"seed": 0.5}, "seed must be a whole number"),
     ],
 )

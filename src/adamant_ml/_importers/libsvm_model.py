@@ -91,6 +91,8 @@ def parse_model(text: str) -> SparseSvm:
     fields = Fields()
     for line in lines:
         key, *value = line.split(maxsplit=1)
+        if key.lower() in fields and "svm_type" not in fields:
+            break  # another kind of file, such as the training data
         fields.add(key.lower(), "".join(value))
         if "sv" in fields:
             break

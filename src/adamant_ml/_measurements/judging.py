@@ -28,7 +28,7 @@ def in_numbering_of(model: Model, runs: Measurements) -> Measurements:
 
 def schema_for(model: Model, runs: Measurements) -> Schema:
     """An imported model without feature names takes a table's features by position."""
-    if model.has_named_features or set(model.features) <= set(runs.features):
+    if model.schema.goes_by(runs.features):
         return model.schema
     if len(model.features) != len(runs.features):
         raise InputError(

@@ -102,11 +102,6 @@ class Model(Query):
     def safe_option(self) -> Any:
         return self.options[self.handle.safe_option]
 
-    @property
-    def has_named_features(self) -> bool:
-        """False where an imported model's features are only the positions x0, x1 and so on."""
-        return any(name != f"x{number}" for number, name in enumerate(self.features))
-
     def section(self, tag: str) -> memoryview:
         """A section's content, which is empty where the file has none."""
         size, start = ffi.new("size_t *"), ffi.from_buffer(self.content)

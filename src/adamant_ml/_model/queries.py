@@ -38,7 +38,7 @@ def as_reading(feature: Feature, value: Any, where: str = "") -> object:
         raise InputError(
             f"{where}feature {feature.name!r} must be {WANTED[feature.kind]}, not {SHORT.repr(value)}"
         ) from None
-    return float(number)
+    return number if isinstance(number, int) else float(number)
 
 
 def by_name(schema: Schema, environment: Any) -> Any:
@@ -49,9 +49,11 @@ def by_name(schema: Schema, environment: Any) -> Any:
         return {name: getattr(environment, name) for name in environment.__dataclass_fields__}
     if getattr(environment, "shape", None) == () and environment.dtype.names:
         return {name: environment[name] for name in environment.dtype.names}
-    # A pandas series with a default index has keys, and only positions.
-    keys: Any = getattr(environment, "keys", tuple)()
-    return environment if isinstance(environment, Mapping) or any(isinstance(k, str) for k in keys) else None
+    if isinstance(environment, Mapping):
+        return environment
+    # A pandas series counts by position if its index is the default one, or as a frame's columns would.
+    keys = [key for key in getattr(environment, "keys", list)() if isinstance(key, str)]
+    return environment if keys and schema.goes_by(keys) else None
 
 
 def as_row(schema: Schema, environment: Any) -> list[object]:

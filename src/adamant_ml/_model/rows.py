@@ -89,7 +89,7 @@ def code_frame(model: "Model", frame: Any) -> Array | None:
     levels = getattr(getattr(frame, "index", None), "names", ())
     if levels := [name for name in levels if name in model.features and name not in names]:
         return code_frame(model, frame.reset_index(levels))
-    if model.has_named_features or set(model.features) <= set(names):
+    if model.schema.goes_by(names):
         return code_named(model, frame, names)
     return None
 
@@ -106,6 +106,8 @@ def code_table(model: "Model", rows: Any) -> Array:
             return code_named(model, rows, list(rows))
         if hasattr(type(rows), "collect"):  # a lazy frame
             rows = rows.collect()
+        if hasattr(type(rows), "toarray"):  # a sparse matrix
+            rows = rows.toarray()
         if hasattr(rows, "columns") and (coded := code_frame(model, rows)) is not None:
             return coded
     if not hasattr(rows, "__array__"):

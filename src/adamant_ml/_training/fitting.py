@@ -7,6 +7,7 @@ from dataclasses import asdict, replace
 import numpy as np
 
 from adamant_ml._acculate import AccuLate
+from adamant_ml._errors import InputError
 from adamant_ml._measurements import Measurements
 from adamant_ml._measurements.judging import check_measurements
 from adamant_ml._model import Model
@@ -53,6 +54,8 @@ def fit(
     """A model in the numbering of ``runs.schema``. `Selector.fit` describes the arguments."""
     check_measurements(runs)
     settings = checked_settings(runs.schema, known, fallback, objective, deadline_us, tolerance, safe, seed)
+    if not (progress is None or callable(progress)):
+        raise InputError(f"progress must be a function of the stage and the share done, not {progress!r}")
     training, validating, searching, checking = (stage_of(progress, name) for name in STAGES)
     training(0)
     with one_thread, np.errstate(under="ignore"):

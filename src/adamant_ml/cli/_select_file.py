@@ -62,7 +62,7 @@ def _read_environments(
         raise InputError("the table has no rows")
     by_position = len(table.columns) == len(selector.features) and (
         all(name.startswith(UNNAMED) for name in table.columns)
-        or not (selector.has_named_features or any(map(table.has, selector.features)))
+        or not (selector.schema.has_names or any(map(table.has, selector.features)))
     )
     shown, readings = dict(table.columns), {}
     names = list(table.columns) if by_position else selector.features
