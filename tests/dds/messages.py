@@ -35,6 +35,12 @@ def main(role, number, config, name, count):
     domain = Domain(int(number), config)
     participant = DomainParticipant(int(number))
     topic = Topic(participant, name, Reading)
+    if role == "forget":
+        writer = AdaptiveWriter(participant, topic, profile="prompt")
+        writer.wait_for_readers(1, PATIENCE)
+        for step in range(int(count)):
+            writer.write(Reading(0, step, "x" * 300_000))
+        return
     if role == "write":
         writer = AdaptiveWriter(participant, topic, profile="prompt")
         writer.wait_for_readers(1, PATIENCE)

@@ -81,6 +81,9 @@ def test_a_sample_arrives_as_from_cyclone(topic, contract):
         gone = reader.take_one(PATIENCE)
         assert gone.key_sample.sensor == 3
         assert gone.sample_info.instance_state == InstanceState.NotAliveDisposed
+        writer.write(Reading(4, 7))
+        other = reader.take_one(PATIENCE).sample_info
+        assert gone.sample_info.instance_handle == sample.sample_info.instance_handle != other.instance_handle
         assert (reader.take(5), reader.take_next()) == ([], None)
 
 
@@ -192,7 +195,11 @@ def test_only_readers_of_the_same_contract_and_partition_match(participant, topi
         writer.write(Reading(0, 1))
         assert numbers(matching, 1) == [1]
         assert weaker.take() == elsewhere.take() == plain.take() == []
-    assert "another contract" in caplog.text
+        ends = time.monotonic() + 60
+        while "a writer with another contract" not in caplog.text and time.monotonic() < ends:
+            time.sleep(0.01)
+    assert "a reader with another contract" in caplog.text
+    assert caplog.text.count("a writer with another contract") == 1
 
 
 def test_the_users_participant_settings_carry_over(loopback, participant):
@@ -244,6 +251,41 @@ def test_dropping_an_endpoint_ends_its_thread(participant, topic):
     assert [thread.is_alive() for thread in threads] == [False, False]
 
 
+def test_a_program_that_forgets_to_close_loses_nothing(participant, loopback, topic):
+    """Its function returns, which drops the Domain before the writer."""
+    with AdaptiveReader(participant, topic) as reader, process("forget", loopback, topic, 5) as child:
+        assert child.wait(60) == 0
+        assert [sample.number for sample in reader.take(9)] == list(range(5))
+
+
+def test_a_writer_that_never_blocks_still_sends_its_backlog_as_it_closes(topic):
+    with pair(topic, Reliable(max_blocking_s=0), profile="prompt") as (writer, reader):
+        writer.write(Reading(0, 1, "x" * 10**6))
+        writer.close()
+        assert reader.status.waiting == 1
+
+
+def test_a_writer_closed_on_its_own_thread_sends_its_backlog(topic):
+    def write_and_close(_):
+        writer.write(Reading(0, 1, "x" * 10**6))
+        writer.close()
+
+    with pair(topic, profile="triple", on_switch=write_and_close) as (writer, reader):
+        writer._pump.steering.pin("prompt")  # Unlike writer.pin, this leaves the switch to that thread.
+        assert numbers(reader, 1) == [1]
+        with pytest.raises(am.AdamantError, match="is closed"):
+            writer.write(Reading(0, 2))
+
+
+def test_closing_waits_no_longer_than_asked(topic, caplog):
+    contract = Reliable(max_samples=1, max_blocking_s=3600)
+    with pair(topic, contract, profile="prompt") as (writer, _):
+        writer.write(Reading(0, 0))
+        writer.write(Reading(0, 1))
+        writer.close(BRIEFLY)
+    assert "closed with 1 samples unacknowledged" in caplog.text
+
+
 def test_mistakes_are_named(participant, topic):
     foreign = am.Selector.fit(
         am.Measurements({"rssi": [1, 2], "option": ["lean", "calm"]}, cost=None), "index", "ls-svm"
@@ -262,6 +304,14 @@ def test_mistakes_are_named(participant, topic):
             (lambda: AdaptiveReader(participant, topic, Qos()), "contract must be"),
             (lambda: AdaptiveWriter(participant, topic, selector=foreign), "needs 'rssi'"),
             (lambda: AdaptiveWriter(participant, topic, profiles=PROFILES[:1]), "not among the profiles"),
+            (lambda: writer.write(Reading(0, "one")), "does not fit Reading.*number"),
+            (lambda: writer.wait_for_readers("1"), "count must be"),
+            (lambda: writer.close("soon"), "whole nanoseconds"),
+            (lambda: writer.pin([]), "no profile is named"),
+            (lambda: AdaptiveWriter(participant, topic, on_switch=3), "on_switch must be"),
+            (lambda: AdaptiveWriter(participant, topic, selector="a", profile="lean"), "selector must be"),
+            (lambda: AdaptiveWriter(participant, topic, profiles=PROFILES[0]), "profiles must be a list"),
+            (lambda: Profile("=1+1"), "must start with a letter"),
             (lambda: KeepLatest(0), "max_age_s must be"),
         ]:
             with pytest.raises(am.AdamantError, match=message):

@@ -53,11 +53,12 @@ def to_sample(data_type: Any, delivery: Delivery) -> Any:
     """The user's object, with the ``sample_info`` that Cyclone would give it."""
     is_alive = not delivery.is_disposal
     state = InstanceState.Alive if is_alive else InstanceState.NotAliveDisposed
-    known = (SampleState.NotRead, ViewState.New, state, is_alive, delivery.timestamp, 0, delivery.stream)
-    info = SampleInfo(*known, 0, 0, 0, 0, 0)
+    sample = (data_type.deserialize if is_alive else data_type.deserialize_key)(delivery.data)
+    instance = 1 if data_type.__idl__.keyless else hash(sample.serialize_key()) % 2**64
+    known = (SampleState.NotRead, ViewState.New, state, is_alive, delivery.timestamp)
+    info = SampleInfo(*known, instance, delivery.stream, 0, 0, 0, 0, 0)
     if not is_alive:
-        return InvalidSample(data_type.deserialize_key(delivery.data), info)
-    sample = data_type.deserialize(delivery.data)
+        return InvalidSample(sample, info)
     sample.sample_info = info
     return sample
 
@@ -135,7 +136,8 @@ class Bus:
             self._writer.set_status_mask(DDSStatus.PublicationMatched)
             self._waitset.attach(self._writer)
         self._matched: set[int] = set()
-        self._keep_alive = parent, topic
+        # With its Domain object goes every entity in it, even while a writer that was dropped still sends.
+        self._keep_alive = parent, topic, topic.participant.get_parent()
 
     def send(self, packet: bytes, timestamp: int = 0) -> None:
         self._writer.write(Packet(packet), timestamp or None)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from adamant_ml._errors import InputError
 from adamant_ml._files import PathLike
-from adamant_ml.dds._checks import check_name, check_range
+from adamant_ml.dds._checks import check_name, check_range, some
 from adamant_ml.dds._records import read_records
 
 PIECE_BYTES = 1312
@@ -31,6 +31,8 @@ class Profile:
 
     def __post_init__(self) -> None:
         check_name(self.name, "profile")
+        if not self.name[0].isalpha():  # In the profiler's table it would read as a number or a formula.
+            raise InputError(f"a profile's name must start with a letter, not {self.name!r}")
         check_range(self, "redundancy", 0, 7)
         check_range(self, "repair_redundancy", 0, 7)
         check_range(self, "heartbeats", 0, 8, whole=True)
@@ -53,13 +55,9 @@ PROFILES = (
 
 def by_name(profiles: Iterable[Profile]) -> dict[str, Profile]:
     named: dict[str, Profile] = {}
-    for profile in profiles:
-        if not isinstance(profile, Profile):
-            raise InputError(f"profiles must be Profile objects, not {profile!r}")
+    for profile in some("profiles", profiles, Profile):
         if named.setdefault(profile.name, profile) != profile:
             raise InputError(f"two different profiles are named {profile.name!r}")
-    if not named:
-        raise InputError("at least one profile is needed")
     return named
 
 

@@ -5,6 +5,7 @@ import os
 import threading
 import weakref
 from abc import ABC, abstractmethod
+from numbers import Integral
 from typing import TYPE_CHECKING, Generic, Self, TypeVar
 
 from adamant_ml._errors import AdamantError, InputError
@@ -31,7 +32,7 @@ def seconds(timeout: int | None) -> float | None:
     """A Cyclone duration, which is in nanoseconds, as `threading` takes it."""
     if timeout is None:
         return None
-    if isinstance(timeout, float) or timeout < 0:
+    if not isinstance(timeout, Integral) or timeout < 0:
         raise InputError(f"a timeout is whole nanoseconds, such as duration(seconds=1), not {timeout!r}")
     return min(timeout / 1e9, threading.TIMEOUT_MAX)
 
@@ -42,7 +43,7 @@ class Pump(ABC):
     def __init__(self, bus: "Bus", name: str) -> None:
         self.bus, self.name = bus, name
         self.changed = threading.Condition()
-        self.is_closed = False
+        self.is_closing = self.is_closed = False
         self._failure: Exception | None = None
         self._process = os.getpid()
         self._thread = threading.Thread(target=self._run, name=name, daemon=True)
@@ -56,32 +57,34 @@ class Pump(ABC):
     def finish(self) -> None:
         """Take leave of the other side. The lock is held."""
 
-    @property
-    def is_own_thread(self) -> bool:
-        return threading.current_thread() is self._thread
-
     def check_sound(self) -> None:
         if self._failure:
             raise AdamantError(f"the {self.name} has stopped: {self._failure!r}") from self._failure
 
     def check_open(self) -> None:
-        if self.is_closed:
+        if self.is_closing or self.is_closed:
             self.check_sound()
             raise AdamantError(f"the {self.name} is closed")
 
     def close(self) -> None:
         if os.getpid() != self._process:
             return  # A forked child shares neither the thread nor the right to take leave.
+        self.is_closing = True
+        if threading.current_thread() is self._thread:
+            # From a callback or the garbage collector. This thread must go on serving meanwhile.
+            threading.Thread(target=self.close, daemon=False).start()
+            return
         with self.changed:
-            if not self.is_closed:
-                self.finish()
-            if not self.is_closed:
-                self.is_closed = True
-                self.bus.wake()
-                self.changed.notify_all()
-        if not self.is_own_thread:
-            # Bounded, because the garbage collector may call this from a thread that holds the lock.
-            self._thread.join(timeout=2)
+            try:
+                if not self.is_closed:
+                    self.finish()
+            finally:
+                if not self.is_closed:
+                    self.is_closed = True
+                    self.bus.wake()
+                    self.changed.notify_all()
+        # Bounded, because the garbage collector may call this from a thread that holds the lock.
+        self._thread.join(timeout=2)
 
     def _run(self) -> None:
         try:

@@ -6,8 +6,8 @@ import time
 from collections.abc import AsyncIterator, Callable, Hashable, Iterator
 from typing import Any, Generic, NamedTuple, TypeVar
 
-from adamant_ml._errors import InputError
 from adamant_ml.dds._bus import Bus, key_of, now_us, to_sample
+from adamant_ml.dds._checks import check_number
 from adamant_ml.dds._contracts import Contract, DeliveryTimeout, Reliable
 from adamant_ml.dds._protocol import wire
 from adamant_ml.dds._protocol.gauge import SECOND
@@ -39,6 +39,7 @@ class ReaderPump(Pump):
         self.receivers: dict[int, Receiver] = {}
         self.wakers: set[Callable[[], object]] = set()
         self.taken = self._swept = self._warned = 0
+        self._has_met_stranger = False
         bus = Bus(parent, topic, contract, self.number)
         super().__init__(bus, f"adaptive reader of {topic.name!r}")
 
@@ -80,6 +81,9 @@ class ReaderPump(Pump):
     def _receiver_of(self, frame: bytes, now: int) -> Receiver | None:
         stream = wire.stream_of(frame, self.contract.code)
         if stream is None:
+            if not self._has_met_stranger:
+                self._has_met_stranger = True
+                logger.warning("the %s found a writer with another contract, and ignores it", self.name)
             return None
         if stream not in self.receivers:
             if len(self.receivers) >= MAX_WRITERS:
@@ -113,8 +117,7 @@ class AdaptiveReader(Endpoint[ReaderPump], Generic[Sample]):
 
     def take(self, N: int = 1) -> list[Sample]:
         """Up to ``N`` waiting samples, oldest first, without blocking."""
-        if not isinstance(N, int) or N < 1:
-            raise InputError(f"N must be a whole number of at least 1, not {N!r}")
+        check_number("N", N, 1, math.inf, whole=True)
         pump, inbox = self._pump, self._pump.inbox
         while True:
             with pump.changed:

@@ -61,6 +61,10 @@ class Steering:
         pinned: str | None,
         on_switch: Callable[[Switch], object] | None,
     ) -> None:
+        if not (selector is None or isinstance(selector, am.Selector | am.AdaptiveSelector)):
+            raise InputError(f"selector must be a Selector or an AdaptiveSelector, not {selector!r}")
+        if not (on_switch is None or callable(on_switch)):
+            raise InputError(f"on_switch must be a function, not {on_switch!r}")
         self.profiles = by_name(profiles)
         self.switches = 0
         self._given, self._on_switch = selector, on_switch
@@ -77,8 +81,6 @@ class Steering:
         """Made on first use, so that a writer with a pinned profile loads no model."""
         if self._live is None:
             given = default_selector() if self._given is None else self._given
-            if not isinstance(given, am.Selector | am.AdaptiveSelector):
-                raise InputError(f"selector must be a Selector or an AdaptiveSelector, not {given!r}")
             selector = given if isinstance(given, am.Selector) else given.selector
             for feature in selector.features:
                 if feature not in Environment._fields:
@@ -97,7 +99,7 @@ class Steering:
     def pin(self, name: str | None) -> None:
         if name is None:
             _ = self.live
-        elif name not in self.profiles:
+        elif not isinstance(name, str) or name not in self.profiles:
             raise InputError(f"no profile is named {name!r}; there are {', '.join(self.profiles)}")
         self.pinned, self._decision, self._due = name, None, 0
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
 
 from adamant_ml._errors import InputError
 from adamant_ml.dds._bus import Bus, now_us
+from adamant_ml.dds._checks import check_number
 from adamant_ml.dds._contracts import MAX_SAMPLE_BYTES, Contract, DeliveryTimeout, KeepLatest, Reliable
 from adamant_ml.dds._profiles import PROFILES, Profile
 from adamant_ml.dds._protocol import wire
@@ -19,6 +20,8 @@ if TYPE_CHECKING:
     import adamant_ml as am
 
 Sample = TypeVar("Sample")
+
+LEAST_PATIENCE_S = 1.0
 
 
 class WriterStatus(NamedTuple):
@@ -45,6 +48,7 @@ class WriterPump(Pump):
         self.sensor = Sensor(self.sender, now_us())
         self._wakes: float = 0
         self._is_woken = False
+        self.linger_s = math.inf
         super().__init__(bus, f"adaptive writer of {name!r}")
 
     def step(self) -> float:
@@ -87,9 +91,10 @@ class WriterPump(Pump):
 
     def finish(self) -> None:
         contract, outbox = self.contract, self.sender.outbox
-        linger_s = contract.max_blocking_s if isinstance(contract, Reliable) else 1
-        if not self.is_own_thread:
-            self.wait_until_settled(linger_s)
+        patience_s = max(contract.max_blocking_s if isinstance(contract, Reliable) else 0, LEAST_PATIENCE_S)
+        ends, progress = time.monotonic() + self.linger_s, None
+        while progress != (progress := self.sender.progress):
+            self.wait_until_settled(min(patience_s, ends - time.monotonic()))
         if isinstance(contract, Reliable) and (owed := outbox.next - outbox.acknowledged):
             logger.warning("the %s closed with %d samples unacknowledged", self.name, owed)
         self.steering.close()
@@ -100,8 +105,7 @@ class AdaptiveWriter(Endpoint[WriterPump], Generic[Sample]):
 
     ``contract`` is `Reliable` unless given. ``selector`` chooses among ``profiles``; by default it is the one
     that comes with the library. ``profile`` pins one instead. ``on_switch`` is called with a `Switch`, on the
-    writer's own thread. Any number of threads may write. Closing waits for acknowledgements as long as
-    ``write`` may block.
+    writer's own thread. Any number of threads may write.
     """
 
     def __init__(
@@ -136,6 +140,7 @@ class AdaptiveWriter(Endpoint[WriterPump], Generic[Sample]):
 
     def wait_for_readers(self, count: int = 1, timeout: int | None = None) -> bool:
         """Wait until that many readers have answered, for at most ``timeout`` nanoseconds."""
+        check_number("count", count, 0, math.inf, whole=True)
         pump = self._pump
         with pump.changed:
             pump.changed.wait_for(lambda: self.status.readers >= count or pump.is_closed, seconds(timeout))
@@ -146,6 +151,12 @@ class AdaptiveWriter(Endpoint[WriterPump], Generic[Sample]):
         """Whether all readers got every sample, or learnt that it was dropped, in ``timeout`` nanoseconds."""
         with self._pump.changed:
             return self._pump.wait_until_settled(seconds(timeout))
+
+    def close(self, timeout: int | None = None) -> None:
+        """Send what is left for as long as readers are getting it, or at most ``timeout`` nanoseconds."""
+        if (limit_s := seconds(timeout)) is not None:
+            self._pump.linger_s = limit_s
+        super().close()
 
     def pin(self, profile: str | None) -> None:
         """Switch to a profile and keep it, or with None let the selector choose again."""
@@ -192,7 +203,10 @@ class AdaptiveWriter(Endpoint[WriterPump], Generic[Sample]):
             timestamp = time.time_ns()
         elif not (isinstance(timestamp, int) and 0 < timestamp < 2**32 * 10**9):
             raise InputError(f"timestamp must be whole nanoseconds since the epoch, not {timestamp!r}")
-        data = sample.serialize_key() if flags else sample.serialize()
+        try:
+            data = sample.serialize_key() if flags else sample.serialize()
+        except Exception as error:  # Cyclone raises no narrower kind.
+            raise InputError(f"the sample does not fit {self._type.__name__}: {error!s:.200}") from error
         if len(data) > self._max_bytes:
             raise InputError(f"a sample of {len(data):,} bytes is past the limit of {self._max_bytes:,}")
         key = sample.serialize_key() if self._has_keys else b""

@@ -104,7 +104,10 @@ def _writer(
                 f"{writer.status.readers} of {receivers} receivers answered in {MEETING_S} s: on each, run "
                 "`adamant-ml dds listen --peer THIS_HOST` with the same --domain, and let UDP through"
             )
-        yield writer
+        try:
+            yield writer
+        finally:
+            writer.close(int(GRACE_S * NANOSECONDS))
 
 
 def _paced(

@@ -68,6 +68,11 @@ class Sender:
         """Whether every reader has acknowledged every message."""
         return self.outbox.acknowledged == self.outbox.next
 
+    @property
+    def progress(self) -> list[tuple[int, int]]:
+        """The first message and block that each reader lacks."""
+        return [(peer.cursor, peer.report.block) for peer in self.peers.values() if peer.report]
+
     def add_reader(self, reader: int, now: int) -> None:
         if reader not in self.peers:
             self.peers[reader] = Peer(
