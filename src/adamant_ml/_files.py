@@ -1,6 +1,7 @@
 """Reading and writing whole files, with errors that name them."""
 
 import os
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -49,3 +50,33 @@ def write_atomically(path: PathLike, content: bytes | memoryview) -> None:
         with suppress(OSError):
             (target.parent / part).unlink()
         raise SaveError(f"{path}: cannot write it: {error.strerror}") from error
+
+
+def is_generated(path: Path, banner: bytes) -> bool:
+    """Whether a file starts with the banner, or is the empty one that an interrupted run may leave."""
+    with path.open("rb") as file:
+        return file.read(len(banner)) in (banner, b"")
+
+
+def write_generated(folder: PathLike, files: Mapping[str, tuple[bytes, str]]) -> None:
+    """Write each file's banner and text, unless that would replace any file that lacks its banner.
+
+    A new file has nothing to lose, so it does not wait for the disk. An equal one keeps its date, so that it
+    is not compiled again.
+    """
+    check_path(folder)
+    try:
+        Path(folder).mkdir(parents=True, exist_ok=True)
+        for name, (banner, _) in files.items():
+            if (path := Path(folder, name)).exists() and not is_generated(path, banner):
+                raise InputError(f"{path} exists and adamant-ml did not write it: choose another folder")
+        for name, (banner, text) in files.items():
+            path, content = Path(folder, name), banner + b"\n" + text.encode()
+            if not path.exists():
+                path.write_bytes(content)
+            elif path.read_bytes() != content:
+                write_atomically(path, content)
+    except SaveError:
+        raise
+    except OSError as error:
+        raise SaveError(f"{error.filename or folder}: cannot write there: {error.strerror}") from error

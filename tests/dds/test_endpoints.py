@@ -34,6 +34,7 @@ from adamant_ml.dds import (
     Reliable,
 )
 from adamant_ml.dds._bus import _patient_twin
+from adamant_ml.dds._protocol.receiver import Receiver
 from tests.dds import messages
 from tests.dds.messages import PATIENCE, Other, Reading
 
@@ -258,7 +259,9 @@ def test_a_program_that_forgets_to_close_loses_nothing(participant, loopback, to
         assert [sample.number for sample in reader.take(9)] == list(range(5))
 
 
-def test_a_writer_that_never_blocks_still_sends_its_backlog_as_it_closes(topic):
+def test_a_writer_that_never_blocks_still_sends_a_slow_backlog_as_it_closes(topic, monkeypatch):
+    on_frame = Receiver.on_frame
+    monkeypatch.setattr(Receiver, "on_frame", lambda *frame: (time.sleep(0.002), on_frame(*frame)))
     with pair(topic, Reliable(max_blocking_s=0), profile="prompt") as (writer, reader):
         writer.write(Reading(0, 1, "x" * 10**6))
         writer.close()

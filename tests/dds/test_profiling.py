@@ -12,7 +12,15 @@ from click.testing import CliRunner
 
 import adamant_ml as am
 from adamant_ml.cli import main
-from adamant_ml.dds import PROFILES, EmulatedNetwork, Environment, Link, Traffic
+from adamant_ml.dds import (
+    PROFILES,
+    EmulatedNetwork,
+    Environment,
+    Link,
+    Traffic,
+    profile_emulated,
+    profile_peers,
+)
 from adamant_ml.dds._profiling.table import HEADER, Table, runs_on
 
 COMMAND = [sys.executable, "-c", "from adamant_ml.cli import main; main()", "dds"]
@@ -74,6 +82,38 @@ def test_a_real_links_unfinished_runs_are_found_again(tmp_path):
     assert table.missing(runs, repeats=2) == runs[1:] + runs
 
 
+def test_links_that_differ_only_in_their_bursts_are_both_run(tmp_path):
+    runs = [runs_on(Link(loss_pct=5, loss_burst=burst), TRAFFIC, PROFILES)[0] for burst in (1, 8)]
+    table = Table(tmp_path / "link.csv")
+    assert table.missing(runs * 2, repeats=1) == runs
+    table.add(runs[0].cell, 1.5)
+    assert table.missing(runs, repeats=1) == runs[1:]
+
+
+def test_a_built_in_profile_cannot_be_given_another_meaning(tmp_path):
+    (tmp_path / "own.toml").write_text("[prompt]\nredundancy = 5")
+    result = profile("--out", tmp_path / "link.csv", "--profiles", tmp_path / "own.toml")
+    assert "two different profiles are named 'prompt'" in result.output
+
+
+@pytest.mark.usefixtures("cyclone")
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda path: profile_emulated(path, [Link()]), "grid must be a list"),
+        (lambda path: profile_emulated(path, [(TRAFFIC, Link())]), "pairs of a Link and a Traffic"),
+        (lambda path: profile_emulated(path, [(Link(), TRAFFIC)], repeats=1.5), "repeats must be a whole"),
+        (lambda path: profile_peers(path, "127.0.0.1", [TRAFFIC]), "peers must be a list"),
+        (lambda path: profile_peers(path, ["127.0.0.1"] * 2, [TRAFFIC]), "needs receivers=2"),
+        (lambda _: EmulatedNetwork([["true"]], 3), "link must be a Link"),
+    ],
+)
+def test_a_faulty_call_writes_nothing(tmp_path, call, message):
+    with pytest.raises(am.AdamantError, match=message):
+        call(tmp_path / "link.csv")
+    assert not (tmp_path / "link.csv").exists()
+
+
 def test_profiles_that_would_overfill_the_link_are_not_run():
     runs = runs_on(Link(loss_pct=10, capacity_kbit=91), TRAFFIC, PROFILES)
     assert [run.profile.name for run in runs] == ["lean", "calm", "prompt"]
@@ -99,7 +139,7 @@ def test_another_file_is_left_as_it_is(tmp_path, content, message):
         (["--loss-pct", "0,200"], "loss_pct must be a number from 0 to 100"),
         (["--rate-hz", "fast"], "'fast' is not a valid float"),
         (["--only", "quick"], "no profile 'quick'"),
-        (["--seconds", "0"], "seconds must be above 0"),
+        (["--seconds", "0"], "seconds must be a number from 0.1"),
         (["--peer", "127.0.0.1", "--loss-pct", "1"], "--loss-pct does not go with --peer"),
     ],
 )

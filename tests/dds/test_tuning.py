@@ -80,6 +80,17 @@ def test_the_ros_files_hold_each_topics_policies(folder):
     }
 
 
+@pytest.mark.parametrize("name", ["cyclonedds.xml", "qos.xml", "ros2_params.yaml", "rosbag2_qos.yaml"])
+def test_tuning_replaces_its_own_files_and_no_others(tmp_path, name):
+    (tmp_path / name).write_text("mine")
+    assert f"{name} exists" in run("--topic", "a", 1, 1, *LINK, "--out", tmp_path).output
+    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {name: "mine"}
+    (tmp_path / name).unlink()
+    for topic in ("first", "second"):
+        assert run("--topic", topic, 1, 1, *LINK, "--out", tmp_path).exit_code == 0
+    assert "second" in (tmp_path / "qos.xml").read_text()
+
+
 def test_heartbeats_slow_down_as_the_link_narrows():
     links = [Link(loss_pct=10, capacity_kbit=capacity) for capacity in (50_000, 120, 80)]
     periods = [tune([TopicLoad("a", 25, 200)], link).settings.heartbeat_ms for link in links]

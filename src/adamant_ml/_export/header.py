@@ -57,8 +57,8 @@ def header_text(model: Model, name: str) -> str:
  *
  * Known environments: {handle.known_count:,}. Model: {len(model.content):,} bytes. \
 Multiply-adds in a query: {handle.operations:,}. */
-#ifndef ADAMANT_EXPORTED_{upper}_H
-#define ADAMANT_EXPORTED_{upper}_H
+#ifndef ADAMANT_EXPORTED_{name}_H
+#define ADAMANT_EXPORTED_{name}_H
 
 #include "adamant.h"
 

@@ -14,6 +14,7 @@ SYSTEM_HEADERS = re.compile(
     r"std(align|arg|atomic|bit|bool|ckdint|def|int|io|lib|noreturn)|\w*intrin|arm_(neon|fp16|bf16)|mm_malloc"
     r"|alloca|assert|complex|ctype|endian|errno|fcntl|features|fenv|float|inttypes|iso646|limits|locale|math"
     r"|newlib|pthread|sched|setjmp|signal|strings?|tgmath|threads|time|uchar|unistd|wchar|wctype"
+    r"|cpuid|dirent|dlfcn|getopt|ifaddrs|malloc|memory|mqueue|netdb|poll|regex|semaphore|syslog|termios"
 )
 
 

@@ -67,7 +67,9 @@ def profile(
     Links are emulated in network namespaces of their own, unless --peer names a real one. Run the same
     command again to go on after an interruption.
     """
-    named = {each.name: each for each in (*dds.PROFILES, *(dds.read_profiles(profiles) if profiles else ()))}
+    from adamant_ml.dds._profiles import by_name
+
+    named = by_name([*dds.PROFILES, *(dds.read_profiles(profiles) if profiles else ())])
     chosen = [named[choose(name, list(named), "profile")] for name in listed(only) or named]
     if peers:
         _refuse_beside_peer(*LINK_OPTIONS, "receivers", "jobs")
@@ -145,6 +147,8 @@ def tune(
     paths = tuning.save(out)
     click.echo("\n".join(f"Wrote {path}" for path in paths))
     click.echo(f"On every host, set CYCLONEDDS_URI to {paths[0].name}'s path.")
+    if verify and all(topic.delivery != "reliable" for topic in topics):
+        click.echo("Nothing to verify: only reliable topics are run.")
     for topic, stock, tuned in tuning.verify(seconds) if verify else ():
         click.echo(f"{topic}: stock costs {stock:,.1f}, tuned {tuned:,.1f}, a gain of {stock / tuned:,.2f}")
 

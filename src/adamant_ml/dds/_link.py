@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 
+from adamant_ml._errors import InputError
 from adamant_ml.dds._checks import check_range
 from adamant_ml.dds._demand import offered_kbit
 
@@ -48,3 +49,9 @@ class Link:
 
     def __str__(self) -> str:
         return f"{self.loss_pct:g}% loss, {self.rtt_ms:g} ms round trip, {self.capacity_kbit:,.0f} kbit/s"
+
+
+def checked_link(link: Link) -> Link:
+    if not isinstance(link, Link):
+        raise InputError(f"link must be a Link, not {link!r}")
+    return link

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from adamant_ml._errors import AdamantError, InputError
-from adamant_ml.dds._link import Link
+from adamant_ml.dds._link import Link, checked_link
 
 INTERFACE = "adamant0"
 MAX_HOSTS = 32
@@ -82,6 +82,7 @@ class EmulatedNetwork:
         for command in commands:
             if isinstance(command, str) or not command or not shutil.which(command[0]):
                 raise InputError(f"a command is a program that exists and its arguments, not {command!r}")
+        link = checked_link(Link() if link is None else link)
         unshare, environment = _unshare(), options.pop("env", os.environ)
         self.hosts: list[subprocess.Popen[Any]] = []
         with ExitStack() as running:
@@ -118,13 +119,15 @@ class EmulatedNetwork:
                 process_group=0,
             )
             running.callback(_stop, self._relay)
-            self.set(link or Link())
+            self.set(link)
             self._running = running.pop_all()
 
     def set(self, link: Link, at: float | None = None) -> None:
         """Change the link now, or when `time.monotonic` reads ``at``."""
         assert self._relay.stdin
-        self._relay.stdin.write(json.dumps([at or time.monotonic(), asdict(link)]).encode() + b"\n")
+        self._relay.stdin.write(
+            json.dumps([at or time.monotonic(), asdict(checked_link(link))]).encode() + b"\n"
+        )
         self._relay.stdin.flush()
 
     def close(self) -> None:

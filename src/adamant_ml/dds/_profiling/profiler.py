@@ -5,9 +5,11 @@ from contextlib import closing
 
 from adamant_ml._errors import InputError
 from adamant_ml._files import PathLike
+from adamant_ml.dds._checks import check_number, some
 from adamant_ml.dds._link import Link, Traffic
 from adamant_ml.dds._profiles import PROFILES, Profile, by_name
 from adamant_ml.dds._profiling.table import Run, Table, runs_on
+from adamant_ml.dds._trials.plan import RUN_RANGE_S
 
 Progress = Callable[[int, int], object]
 
@@ -29,7 +31,10 @@ def profile_emulated(
     from adamant_ml.dds._profiling import emulated
 
     named = _checked(profiles, seconds=seconds, repeats=repeats, jobs=jobs)
-    runs = [run for link, traffic in grid for run in runs_on(link, traffic, named)]
+    pairs = some("grid", grid, tuple)
+    if any(tuple(map(type, pair)) != (Link, Traffic) for pair in pairs):
+        raise InputError("grid must hold pairs of a Link and a Traffic")
+    runs = [run for link, traffic in pairs for run in runs_on(link, traffic, named)]
     table = Table(path)
     missing = table.missing(runs, repeats)
     return _record(table, emulated.measure(missing, seconds, jobs), len(missing), progress)
@@ -52,6 +57,9 @@ def profile_peers(
     """
     from adamant_ml.dds._profiling import real
 
+    peers, traffic = some("peers", peers, str), some("traffic", traffic, Traffic)
+    if any(each.receivers != len(peers) for each in traffic):
+        raise InputError(f"each peer is one receiver, so every Traffic needs receivers={len(peers)}")
     named, table = _checked(profiles, seconds=seconds, repeats=repeats), Table(path)
 
     def missing_on(link: Link) -> list[Run]:
@@ -71,10 +79,10 @@ def measure_link(peer: str, domain: int = 0) -> Link:
         return real.measure_link(*ends)
 
 
-def _checked(profiles: Iterable[Profile], **settings: float) -> list[Profile]:
-    for name, value in settings.items():
-        if not 0 < value <= 3600:
-            raise InputError(f"{name} must be above 0 and at most 3,600, not {value!r}")
+def _checked(profiles: Iterable[Profile], seconds: float, **counts: int) -> list[Profile]:
+    check_number("seconds", seconds, *RUN_RANGE_S)
+    for name, count in counts.items():
+        check_number(name, count, 1, 3600, whole=True)
     return list(by_name(profiles).values())
 
 

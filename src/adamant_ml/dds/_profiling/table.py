@@ -77,8 +77,13 @@ class Table:
         """The runs still to do, with every first run before any second."""
         if len(runs) * repeats > MAX_RUNS:
             raise InputError(f"{len(runs) * repeats:,} runs are past the limit of {MAX_RUNS:,}")
-        done, distinct = Counter(self.cells), {run.cell: run for run in runs}
-        return [run for repeat in range(repeats) for cell, run in distinct.items() if done[cell] <= repeat]
+        # Runs on links that differ only in their bursts share a cell.
+        done, missing = Counter(self.cells), []
+        for run in list(dict.fromkeys(runs)) * repeats:
+            done[run.cell] -= 1
+            if done[run.cell] < 0:
+                missing.append(run)
+        return missing
 
     def last_link(self, traffic: Iterable[Traffic]) -> Link | None:
         """The real link of the last row, if that row carried some of this traffic."""

@@ -8,6 +8,7 @@ from adamant_ml.dds._contracts import Contract, Reliable
 from adamant_ml.dds._link import Link
 from adamant_ml.dds._profiles import PROFILES, Profile
 
+RUN_RANGE_S = 0.1, 3600
 GRACE_S = 5.0
 """A sample that has not arrived this long after the last phase is lost."""
 

@@ -9,6 +9,8 @@ from typing import NamedTuple
 from adamant_ml.dds._tuning.topics import TopicLoad, TopicQos
 
 BLOCKING_S = 10
+BANNER = b"Written by adamant-ml dds tune. Its next run replaces this file."
+XML_BANNER, YAML_BANNER = b"<!-- %b -->" % BANNER, b"# %b" % BANNER
 
 
 class Settings(NamedTuple):

@@ -7,8 +7,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from adamant_ml._errors import InputError, import_extra
-from adamant_ml._files import PathLike, SaveError, write_atomically
-from adamant_ml.dds._link import Link
+from adamant_ml._files import PathLike, write_generated
+from adamant_ml.dds._checks import check_number, some
+from adamant_ml.dds._link import Link, checked_link
 from adamant_ml.dds._tuning import formats
 from adamant_ml.dds._tuning.topics import TopicLoad
 
@@ -57,25 +58,21 @@ class Tuning:
 
     def save(self, folder: PathLike) -> list[Path]:
         """Write the configuration, and the QoS for DDS, for ROS 2 nodes and for rosbag2."""
-        texts = {
-            Path(folder, "cyclonedds.xml"): self.xml,
-            Path(folder, "qos.xml"): formats.qos_xml(self.topics),
-            Path(folder, "ros2_params.yaml"): formats.ros_parameters(self.topics),
-            Path(folder, "rosbag2_qos.yaml"): formats.rosbag_overrides(self.topics),
+        files = {
+            "cyclonedds.xml": (formats.XML_BANNER, self.xml),
+            "qos.xml": (formats.XML_BANNER, formats.qos_xml(self.topics)),
+            "ros2_params.yaml": (formats.YAML_BANNER, formats.ros_parameters(self.topics)),
+            "rosbag2_qos.yaml": (formats.YAML_BANNER, formats.rosbag_overrides(self.topics)),
         }
-        try:
-            Path(folder).mkdir(parents=True, exist_ok=True)
-        except OSError as error:
-            raise SaveError(f"{folder}: cannot make the folder: {error.strerror}") from error
-        for path, text in texts.items():
-            write_atomically(path, text.encode())
-        return list(texts)
+        write_generated(folder, files)
+        return [Path(folder, name) for name in files]
 
     def verify(self, seconds: float = 10.0) -> list[Gain]:
         """Run each reliable topic, stock and then tuned, on its share of an emulated link."""
-        from adamant_ml.dds._trials.plan import Phase, Plain
+        from adamant_ml.dds._trials.plan import RUN_RANGE_S, Phase, Plain
         from adamant_ml.dds._trials.testbed import Testbed
 
+        check_number("seconds", seconds, *RUN_RANGE_S)
         gains, total_kbit = [], sum(topic.traffic.kbit for topic in self.topics)
         for topic in (topic for topic in self.topics if topic.delivery == "reliable"):
             link = self.link.narrowed(topic.traffic.kbit / total_kbit)
@@ -92,7 +89,7 @@ def tune(topics: Iterable[TopicLoad], link: Link) -> Tuning:
     Heartbeats, which reveal losses, go out every half round trip or as often as spare capacity allows. A
     reader asks again only when a repair would have arrived, and no message is longer than a packet.
     """
-    topics = tuple(topics)
+    topics = some("topics", topics, TopicLoad)
     _check(topics, link)
     repaired = [topic for topic in topics if topic.qos.is_reliable]
     arriving = 1 - link.loss_pct / 100
@@ -124,11 +121,7 @@ def _within(value: float, bounds: tuple[int, int]) -> int:
 
 
 def _check(topics: tuple[TopicLoad, ...], link: Link) -> None:
-    if not topics or not all(isinstance(topic, TopicLoad) for topic in topics):
-        raise InputError("topics must be one or more TopicLoad objects")
-    if not isinstance(link, Link):
-        raise InputError(f"link must be a Link, not {link!r}")
-    if link.loss_pct == 100:
+    if checked_link(link).loss_pct == 100:
         raise InputError("a link that loses 100% of its packets carries nothing")
     names: dict[str, str] = {}
     for topic in topics:
