@@ -79,7 +79,7 @@ def test_words_are_distinct_identifiers_and_comments_stay_comments(texts):
 
 
 @pytest.mark.parametrize(
-    "name", ["", "1st", "a b", "../x", "a__b", "é", "x\n", "adamant", "math", "features", 7]
+    "name", ["", "1st", "a b", "../x", "a__b", "é", "x\n", "adamant", "math", "poll", "features", 7]
 )
 def test_an_unusable_name_is_refused(name, tmp_path):
     with pytest.raises(AdamantError, match=re.escape(f"the name {name!r}")):
@@ -91,12 +91,12 @@ def test_a_users_files_are_never_replaced(tmp_path):
     own = ["link.c", "network.h", "select.c", "adamant_notes.h"]
     for file in own:
         (tmp_path / file).write_text("mine")
-    with pytest.raises(AdamantError, match=r"link\.c exists and is not from an export"):
+    with pytest.raises(AdamantError, match=r"link\.c exists and adamant-ml did not write it"):
         fitted().export_c(tmp_path, "link")
     assert len(list(tmp_path.iterdir())) == len(own)
     fitted().export_c(tmp_path, "other")
     assert {(tmp_path / file).read_text() for file in own} == {"mine"}
-    with pytest.raises(AdamantError, match=r"select\.c: cannot export there"):
+    with pytest.raises(AdamantError, match=r"select\.c: cannot write there"):
         fitted().export_c(tmp_path / "select.c")
 
 
