@@ -1,4 +1,4 @@
-"""Model files that format version 1 wrote. They must open, whole, and answer the same in every later version."""
+"""Model files of format version 1. Every later version must open them, whole, and answer the same."""
 
 import json
 from pathlib import Path

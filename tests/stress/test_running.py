@@ -27,11 +27,12 @@ def test_a_forked_child_selects_and_fits(run):
     output = run("""
         import os
         runs = selector.measurements
+        rows = runs.environments * 1.1
         def answers():
-            return am.Selector.fit(runs, known="index", fallback="ls-svm").select_many(runs.environments * 1.1)
+            return am.Selector.fit(runs, known="index", fallback="ls-svm").select_many(rows)
         expected = answers()
         if not os.fork():
-            print((answers() == expected).all(), (selector.select_many(runs.environments * 1.1) == expected).all())
+            print((answers() == expected).all(), (selector.select_many(rows) == expected).all())
             os._exit(0)
         os.wait()
     """)
@@ -43,9 +44,12 @@ def test_ctrl_c_ends_a_fit(start, share):
     child = start(f"""
         import signal
         signal.signal(signal.SIGINT, signal.default_int_handler)
+        def progress(stage, done):
+            if done > {share}:
+                print("fitting")
         try:
             while True:
-                am.Selector.fit(selector.measurements, progress=lambda _, done: done > {share} and print("fitting"))
+                am.Selector.fit(selector.measurements, progress=progress)
         except KeyboardInterrupt:
             print("interrupted")
     """)
