@@ -2,6 +2,7 @@
 
 import asyncio
 import gc
+import math
 import pickle
 import subprocess
 import sys
@@ -34,6 +35,7 @@ from adamant_ml.dds import (
     Reliable,
 )
 from adamant_ml.dds._bus import _patient_twin
+from adamant_ml.dds._protocol import wire
 from adamant_ml.dds._protocol.receiver import Receiver
 from tests.dds import messages
 from tests.dds.messages import PATIENCE, Other, Reading
@@ -150,6 +152,23 @@ def test_a_killed_reader_can_start_again(participant, loopback, topic):
                 writer.write(Reading(0, life))
                 writer.write(Reading(0, -life))
                 assert child.stdout.readline() == f"{life} {-life} done\n"
+
+
+def test_a_reader_that_closes_before_it_answers_does_not_hold_the_writer(participant, topic, monkeypatch):
+    monkeypatch.setattr(wire, "stream_of", lambda *_: None)
+    with AdaptiveWriter(participant, topic, Reliable(reader_timeout_s=math.inf), profile="prompt") as writer:
+        with AdaptiveReader(participant, topic):
+            writer.write(Reading(0, 0))
+            assert writer.status.unacknowledged == 1
+        assert writer.wait_for_acks(PATIENCE)
+
+
+def test_a_durable_topic_is_pointed_to_history(participant, topic, caplog):
+    durable = Topic(participant, "maps", Reading, Qos(Policy.Durability.TransientLocal))
+    for each, contract in (topic, None), (durable, Reliable(history=1)), (durable, None):
+        assert not caplog.text
+        AdaptiveWriter(participant, each, contract, profile="prompt").close()
+    assert "Reliable(history=n)" in caplog.text
 
 
 def test_a_full_buffer_times_out_and_loses_nothing(topic):

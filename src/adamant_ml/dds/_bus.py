@@ -49,6 +49,10 @@ def now_us() -> int:
     return time.monotonic_ns() // 1000
 
 
+def is_durable(topic: Any) -> bool:
+    return topic.get_qos()[Policy.Durability] not in (None, Policy.Durability.Volatile)
+
+
 def to_sample(data_type: Any, delivery: Delivery) -> Any:
     """The user's object, with the ``sample_info`` that Cyclone would give it."""
     is_alive = not delivery.is_disposal
@@ -135,7 +139,7 @@ class Bus:
         if not card:
             self._writer.set_status_mask(DDSStatus.PublicationMatched)
             self._waitset.attach(self._writer)
-        self._matched: set[int] = set()
+        self._matched: dict[int, int] = {}
         # With its Domain object goes every entity in it, even while a writer that was dropped still sends.
         self._keep_alive = parent, topic, topic.participant.get_parent()
 
@@ -146,18 +150,19 @@ class Bus:
         """Some of the packets that have arrived, each with ``data`` and ``sample_info``."""
         return [sample for sample in self._reader.take(BATCH) if type(sample) is Packet]
 
-    def new_readers(self) -> list[tuple[int, int]]:
-        """The number and contract code of each reader that discovery has matched since the last call."""
+    def changed_readers(self) -> tuple[list[tuple[int, int]], list[int]]:
+        """Since the last call: each newly matched reader's number and contract code, and the numbers of those
+        that are no longer matched."""
         if not self._writer.take_status(DDSStatus.PublicationMatched):
-            return []
-        known, self._matched = self._matched, self._matches()
-        cards = []
-        for handle in self._matched - known:
+            return [], []
+        matches, known, cards = self._matches(), self._matched, []
+        for handle in matches - known.keys():
             endpoint = self._writer.get_matched_subscription_data(handle)
             user_data = endpoint and endpoint.qos[Policy.Userdata]
             if user_data and len(user_data.data) == CARD.size and user_data.data.startswith(CARD_MARK):
                 cards.append(CARD.unpack(user_data.data)[1:])
-        return cards
+                known[handle] = cards[-1][0]
+        return cards, [known.pop(handle) for handle in known.keys() - matches]
 
     def _matches(self) -> set[int]:
         while True:

@@ -20,7 +20,7 @@ Sample = TypeVar("Sample")
 
 MAX_WRITERS = 1024
 FAREWELLS = 5
-"""A lost farewell leaves the writer waiting for this reader until its time limit."""
+"""If all are lost, and discovery's word too, the writer waits for this reader until its time limit."""
 
 
 class ReaderStatus(NamedTuple):

@@ -6,11 +6,12 @@ from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
 
 from adamant_ml._errors import InputError
-from adamant_ml.dds._bus import Bus, now_us
+from adamant_ml.dds._bus import LEASE_MARGIN_S, Bus, is_durable, now_us
 from adamant_ml.dds._checks import check_number
 from adamant_ml.dds._contracts import MAX_SAMPLE_BYTES, Contract, DeliveryTimeout, KeepLatest, Reliable
 from adamant_ml.dds._profiles import PROFILES, Profile
 from adamant_ml.dds._protocol import wire
+from adamant_ml.dds._protocol.gauge import SECOND
 from adamant_ml.dds._protocol.sender import Sender
 from adamant_ml.dds._pump import Endpoint, Pump, checked, logger, new_number, seconds
 from adamant_ml.dds._sensing import Environment, Sensor
@@ -73,7 +74,12 @@ class WriterPump(Pump):
         return self._wakes
 
     def meet_readers(self, now: int) -> None:
-        for reader, code in self.bus.new_readers():
+        come, gone = self.bus.changed_readers()
+        for reader in gone:
+            # No lease ends this soon, so the reader was closed, not cut off.
+            self.sender.forget_reader(reader, heard_since=now - LEASE_MARGIN_S * SECOND, now=now)
+            self.changed.notify_all()
+        for reader, code in come:
             if code == self.contract.code:
                 self.sender.add_reader(reader, now)
             else:
@@ -122,6 +128,8 @@ class AdaptiveWriter(Endpoint[WriterPump], Generic[Sample]):
         self.topic, self.contract = topic, checked(contract)
         steering = Steering(selector, profiles, profile, on_switch)
         bus = Bus(publisher_or_participant, topic, self.contract)
+        if is_durable(topic) and not (isinstance(self.contract, Reliable) and self.contract.history):
+            logger.warning("the durability of %r has no effect: pass Reliable(history=n)", topic.name)
         self._type = topic.data_type
         self._has_keys = isinstance(self.contract, KeepLatest) and not self._type.__idl__.keyless
         self._max_bytes = min(self.contract.max_bytes, MAX_SAMPLE_BYTES)

@@ -82,6 +82,13 @@ class Sender:
             self._unanswered = 0
             self._heartbeat(now)
 
+    def forget_reader(self, reader: int, heard_since: int, now: int) -> None:
+        """Stop serving a reader, unless it has been silent since before that time."""
+        if reader in self.peers and self.peers[reader].heard > heard_since:
+            del self.peers[reader]
+            self._take_stock()
+            self._flush(now)
+
     def write(self, data: bytes, flags: int, key: Hashable, timestamp: int, written: int, now: int) -> None:
         """Send or queue a message for which the outbox has made room."""
         self.outbox.add(data, flags, key, timestamp, written)
