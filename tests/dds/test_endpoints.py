@@ -11,6 +11,7 @@ import time
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from types import SimpleNamespace
 
 import pytest
 
@@ -18,6 +19,8 @@ pytest.importorskip("cyclonedds", reason="needs the dds extra")
 
 from cyclonedds.core import InstanceState, Policy, Qos
 from cyclonedds.domain import DomainParticipant
+from cyclonedds.idl import make_idl_struct, types
+from cyclonedds.idl.annotations import appendable
 from cyclonedds.pub import Publisher
 from cyclonedds.sub import DataReader, Subscriber
 from cyclonedds.topic import Topic
@@ -34,7 +37,7 @@ from adamant_ml.dds import (
     Profile,
     Reliable,
 )
-from adamant_ml.dds._bus import _patient_twin
+from adamant_ml.dds._bus import _patient_twin, type_hash
 from adamant_ml.dds._protocol import wire
 from adamant_ml.dds._protocol.receiver import Receiver
 from tests.dds import messages
@@ -220,6 +223,16 @@ def test_only_readers_of_the_same_contract_and_partition_match(participant, topi
             time.sleep(0.01)
     assert "a reader with another contract" in caplog.text
     assert caplog.text.count("a writer with another contract") == 1
+
+
+def test_types_of_one_name_meet_only_if_equal_or_declared_to_evolve():
+    def hashed(field, declare=lambda kind: kind):
+        inner = declare(make_idl_struct("Inner", "tests.Inner", {"value": field}))
+        kind = make_idl_struct("Outer", "tests.Outer", {"inner": inner})
+        return type_hash(SimpleNamespace(typename="tests::Outer", data_type=kind))
+
+    assert hashed(types.int32) == hashed(types.int32) != hashed(types.float32)
+    assert hashed(types.int32, appendable) == hashed(types.float32, appendable)
 
 
 def test_the_users_participant_settings_carry_over(loopback, participant):

@@ -49,6 +49,19 @@ def now_us() -> int:
     return time.monotonic_ns() // 1000
 
 
+def type_hash(topic: Any) -> int:
+    """Of the type's name and, unless it is declared to evolve, of its fields."""
+    data_type, described = topic.data_type, topic.typename.encode()
+    entries = data_type.__idl__.get_type_mapping().identifier_object_pair_minimal
+    flags = [
+        getattr(body, "struct_flags", None) or getattr(body, "union_flags", None)
+        for body in (entry.type_object.minimal.value for entry in entries)
+    ]
+    if all(each is None or each.IS_FINAL for each in flags):
+        described += bytes(data_type.__idl__.get_type_info().minimal.typeid_with_size.type_id.value)
+    return zlib.crc32(described)
+
+
 def is_durable(topic: Any) -> bool:
     return topic.get_qos()[Policy.Durability] not in (None, Policy.Durability.Volatile)
 
@@ -121,7 +134,7 @@ class Bus:
         participant = _patient_twin(topic.participant, contract.reader_timeout_s)
         partitions = [policy for policy in parent.get_qos() if isinstance(policy, Policy.Partition)]
         # Only endpoints of one type meet, as in DDS itself.
-        stem = f"{topic.name}/adamant{wire.VERSION}_{zlib.crc32(topic.typename.encode()):08x}"
+        stem = f"{topic.name}/adamant{wire.VERSION}_{type_hash(topic):08x}"
         frames, reports = (Topic(participant, f"{stem}/{name}", Packet) for name in ("frames", "reports"))
         policies = [Policy.Reliability.BestEffort, Policy.History.KeepLast(QUEUED_PACKETS)]
         self._writer = DataWriter(
