@@ -51,11 +51,13 @@ INLINE void scale_by_curves(const struct scaling *scaling, const double *environ
 /* The power of two at or below a value's magnitude, and infinity for NaN. */
 INLINE readings leading_power(readings value) { return (readings)((readings_bits)value & INFINITY_BITS); }
 
-/* value * largest / leading, where both are powers of two: a subtraction of exponents. */
+/* value * largest / leading, where both are powers of two, by their exponents; or zero if that is tiny. */
 INLINE readings shrink(readings value, readings leading, double largest) {
-    readings_bits excess = (readings_bits)leading - bits_of(largest);
-    readings tiny = (readings)(excess + bits_of(TINY_INPUT));
-    return ZERO_UNLESS(readings, at_least_as_large(value, tiny), (readings_bits)value - excess);
+    uint64_t span = bits_of(largest) - bits_of(TINY_INPUT);
+    /* Beside a leading power above reach, the value would be tiny. This need not wait for leading. */
+    readings power = reading_at_most(leading_power(value), splat_reading(double_of(INFINITY_BITS - span)));
+    readings reach = (readings)((readings_bits)power + span);
+    return ZERO_UNLESS(readings, leading <= reach, (readings_bits)value + bits_of(largest) - (readings_bits)leading);
 }
 
 /* Direct inputs read the features in order, so only a last, partial vector needs their numbers. volatile
@@ -71,14 +73,17 @@ INLINE readings next_readings(const struct scaling *scaling, const double *envir
  * vectors. Returns 0 unless all readings are finite. */
 INLINE int scale_directly(const struct scaling *scaling, const double *environment, size_t count, readings *centred,
                           real *tape) {
-    readings leading = splat_reading(scaling->largest);
+    readings leading = splat_reading(0);
     PRAGMA(GCC unroll 2) for (size_t i = 0; i < count; i++) {
         size_t at = i * READING_LANES;
         readings origin = load_readings(AT(double, scaling, scaling->base_at) + at);
         centred[i] = next_readings(scaling, environment, at) - origin;
-        leading = larger_power(leading_power(centred[i]), leading);
+        leading = i ? larger_power(leading_power(centred[i]), leading) : leading_power(centred[i]);
     }
-    UNROLLED for (unsigned distance = READING_LANES / 2; distance; distance /= 2)
+    /* The least that leading may be joins in while the slowest shuffle is under way. */
+    leading = larger_power(exchange_readings(leading, READING_LANES / 2),
+                           larger_power(leading, splat_reading(scaling->largest)));
+    UNROLLED for (unsigned distance = READING_LANES / 4; distance; distance /= 2)
         leading = larger_power(exchange_readings(leading, distance), leading);
     PRAGMA(GCC unroll 2) for (size_t i = 0; i < count; i++)
         store_inputs(tape + i * READING_LANES, shrink(centred[i], leading, scaling->largest));
