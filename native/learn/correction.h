@@ -45,7 +45,12 @@ typedef struct adamant_choice {
     adamant_reason reason;
 } adamant_choice;
 
-typedef enum adamant_signal { ADAMANT_OF_COSTS = 0, ADAMANT_OF_JUMPS, ADAMANT_OF_LABELS } adamant_signal;
+typedef enum adamant_signal {
+    ADAMANT_OF_COSTS = 0,
+    ADAMANT_OF_JUMPS,
+    ADAMANT_OF_LABELS,
+    ADAMANT_OF_RECOVERY /* from an outage; it has no monitor */
+} adamant_signal;
 
 typedef struct adamant_outcome {
     adamant_level level, level_before;

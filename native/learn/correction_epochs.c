@@ -17,6 +17,7 @@
 static void carry_over(adamant_correction *correction, struct site *site) {
     struct state *state = correction->state;
     struct cell *cells = cells_of(correction, site);
+    adamant_keep_calm(correction, site);
     for (uint32_t option = 0; option < correction->model.option_count; option++) {
         struct cell *cell = cells + option;
         if (!cell->jumped && cell->count > 0 && adamant_belies_model(correction, site, cell)) {
@@ -48,7 +49,6 @@ static void carry_over(adamant_correction *correction, struct site *site) {
 
 void adamant_start_epoch(adamant_correction *correction, adamant_signal signal) {
     struct state *state = correction->state;
-    uint64_t start = (uint64_t)state->monitors[signal].drift_start;
     state->visited_sites = 0;
     for (uint32_t number = 0; number < state->site_count; number++)
         carry_over(correction, site_at(correction, number));
@@ -59,7 +59,8 @@ void adamant_start_epoch(adamant_correction *correction, adamant_signal signal) 
         const struct recent *recent = state->recent + i % RECENT;
         struct site *site = site_at(correction, (size_t)recent->site);
         struct sighting seen = {site, (uint32_t)recent->option, recent->label, recent->score};
-        if (recent->samples[signal] <= start || site->hash != recent->hash) continue;
+        if (signal == ADAMANT_OF_RECOVERY || site->hash != recent->hash) continue;
+        if (recent->samples[signal] <= (uint64_t)state->monitors[signal].drift_start) continue;
         if (cells_of(correction, site)[recent->option].jumped) seen.score = NAN;
         adamant_take(correction, &seen, 1);
     }

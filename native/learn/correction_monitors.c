@@ -60,7 +60,7 @@ void adamant_watch_jumps(adamant_correction *correction, const struct sighting *
     adamant_monitor_update(state->monitors + ADAMANT_OF_JUMPS, seen->site->has_jumped || is_overruled);
 }
 
-void adamant_judge_level(adamant_correction *correction, adamant_outcome *outcome) {
+void adamant_judge_level(adamant_correction *correction, int has_recovered, adamant_outcome *outcome) {
     struct state *state = correction->state;
     *outcome = (adamant_outcome){.level_before = (adamant_level)state->level};
     for (int signal = 0; signal < SIGNALS; signal++)
@@ -68,5 +68,9 @@ void adamant_judge_level(adamant_correction *correction, adamant_outcome *outcom
             outcome->level = (adamant_level)state->monitors[signal].level;
             outcome->signal = (adamant_signal)signal;
         }
+    if (has_recovered) {
+        outcome->level = ADAMANT_LEVEL_DRIFT;
+        outcome->signal = ADAMANT_OF_RECOVERY;
+    }
     state->level = outcome->level;
 }

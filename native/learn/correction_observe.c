@@ -10,14 +10,21 @@
 #define MOST_VOTES 3
 #define TRIAL_SHARE 0.1 /* the trials that an observation earns */
 
-/* The highest score of the other options that work, or else this one's own before it failed. */
+/* What a cell would score if it works. Failures raise what is believed of others, and that must not feed back. */
+static double working_score(const struct state *state, const struct cell *cell, int trusts_gap) {
+    if (trusts_gap && cell->count > 0) return (double)cell->before + cell->gap;
+    return cell->before + (state->outage.run ? least(cell->calm - cell->shifted, 0.0) : 0.0);
+}
+
+/* Well above the options that work, this one included if it just did. If none does, as its last failure. */
 static double failure_score(const adamant_correction *correction, const struct site *site, uint32_t failed) {
     const struct cell *cells = cells_of(correction, site);
-    double worst = cells[failed].has_collapsed ? -INFINITY : cells[failed].before;
+    const struct cell *own = cells + failed;
+    double worst = -INFINITY;
     for (uint32_t option = 0; option < correction->model.option_count; option++)
-        if (option != failed && !cells[option].has_failed)
-            worst = most(worst, cells[option].before + (cells[option].count > 0 ? cells[option].gap : 0.0));
-    return isinf(worst) ? cells[failed].before + cells[failed].gap : worst + FAILURE;
+        if (!cells[option].has_failed)
+            worst = most(worst, working_score(correction->state, cells + option, option != failed));
+    return isinf(worst) ? own->before + (own->streak ? own->held : own->gap) : worst + FAILURE;
 }
 
 static double score_at_site(adamant_correction *correction, const struct query *query, struct site *site, int is_exact,
@@ -118,9 +125,11 @@ adamant_status adamant_correction_observe(adamant_correction *correction, const 
     struct sighting seen = {site, option, best, NAN};
     state->observations++;
     state->credit = least(state->credit + TRIAL_SHARE, MOST_CREDIT);
+    int has_recovered = 0;
     if (!isnan(cost)) {
         seen.score = score_at_site(correction, &query, site, is_exact, option, cost);
         cells_of(correction, site)[option].has_failed = isinf(cost) != 0;
+        has_recovered = adamant_follow_outage(correction, &seen);
     }
     adamant_watch(correction, &seen, pick);
     adamant_take(correction, &seen, state->epoch || !site->is_known);
@@ -129,7 +138,7 @@ adamant_status adamant_correction_observe(adamant_correction *correction, const 
     struct recent *recent = state->recent + state->recent_count++ % RECENT;
     *recent = (struct recent){site->hash, {0}, number_of(correction, site), (int32_t)option, best, (float)seen.score};
     for (int signal = 0; signal < SIGNALS; signal++) recent->samples[signal] = state->monitors[signal].samples;
-    adamant_judge_level(correction, outcome);
+    adamant_judge_level(correction, has_recovered, outcome);
     if (outcome->level == ADAMANT_LEVEL_DRIFT) adamant_start_epoch(correction, outcome->signal);
     outcome->refit_is_due = (uint32_t)adamant_is_refit_due(correction, &seen, pick);
     return ADAMANT_OK;

@@ -105,6 +105,7 @@ static int32_t vacancy(adamant_correction *correction) {
 /* After a swap, a site takes the new model's scores when it is next used. */
 static struct site *rebased(adamant_correction *correction, struct site *site) {
     struct state *state = correction->state;
+    adamant_keep_calm(correction, site);
     if (site->generation == state->generation) return site;
     struct query query;
     ask(correction, site->readings, NULL, &query);
@@ -118,6 +119,7 @@ static struct site *rebased(adamant_correction *correction, struct site *site) {
 static void found(adamant_correction *correction, struct site *site, const struct query *query, int32_t neighbour) {
     const struct site *source = neighbour == NONE ? NULL : rebased(correction, site_at(correction, (size_t)neighbour));
     site->generation = ((struct state *)correction->state)->generation;
+    site->outage = ((struct state *)correction->state)->outage.number;
     site->label = NONE;
     site->pick = (int32_t)query->decision.option;
     site->is_known = query->decision.source == ADAMANT_KNOWN;
@@ -132,6 +134,7 @@ static void found(adamant_correction *correction, struct site *site, const struc
             cell->before += like->before - like->prior;
             cell->moved = like->moved;
             cell->shifted = like->shifted;
+            cell->calm = like->calm;
             cell->doubt = like->doubt;
         }
         if (!has_cost(correction, query, option) && (site->has_priors || option != query->decision.option))

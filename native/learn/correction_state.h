@@ -36,9 +36,10 @@ struct cell {
     float usual;                  /* the gap that the monitor takes as normal */
     float held;                   /* the mean of the outliers that came last in a row, which count once confirmed */
     float strikes;                /* a fading count of outliers that were not confirmed */
+    float calm;                   /* `shifted` + `gap` when the latest outage began */
     uint32_t tried_at;            /* the decision of its last trial, until that is observed */
     uint8_t streak, rest;         /* the number of those outliers, and of decisions that it still sits out */
-    uint8_t jumped, has_collapsed, risk, has_failed, is_rechecked, reserved;
+    uint8_t jumped, has_collapsed, risk, has_failed, is_rechecked, has_suffered;
 };
 
 struct site {
@@ -47,6 +48,7 @@ struct site {
     int32_t label, label_votes, pick, next_option;
     uint8_t is_known, has_priors, has_level, has_jumped;
     uint32_t contradictions; /* of the model's pick, by labels in a row */
+    uint64_t outage;         /* the one for which its cells hold `calm` */
     float point[WIDTH]; /* the place, and then the profile */
     double readings[];  /* and after them, the cells */
 };
@@ -55,6 +57,15 @@ struct recent {
     uint64_t hash, samples[SIGNALS];
     int32_t site, option, label;
     float score;
+};
+
+struct outage {
+    uint64_t number, surprised_at;
+    uint64_t options;    /* a bit for each that has suffered, by its number modulo 64 */
+    uint32_t epoch;      /* in which it began */
+    uint32_t run;        /* of bad costs; 0 while there is no outage */
+    uint32_t recoveries; /* good costs in a row, where bad ones were seen or feared */
+    uint32_t has_spared; /* whether a good cost has come from anywhere else */
 };
 
 struct state {
@@ -73,6 +84,7 @@ struct state {
     uint8_t has_changed;      /* there is evidence of change, and not just of a rough estimate */
     uint8_t has_labels, is_refit_owed;
     uint32_t reserved;
+    struct outage outage;
     struct recent recent[RECENT];
 };
 
@@ -170,11 +182,17 @@ int adamant_belies_model(const adamant_correction *correction, const struct site
 /* The first is called before an observation is taken, and the second after. `pick` is the model's option. */
 void adamant_watch(adamant_correction *correction, const struct sighting *seen, uint32_t pick);
 void adamant_watch_jumps(adamant_correction *correction, const struct sighting *seen, uint32_t pick);
-void adamant_judge_level(adamant_correction *correction, adamant_outcome *outcome);
+void adamant_judge_level(adamant_correction *correction, int has_recovered, adamant_outcome *outcome);
 
 /* correction_epochs.c */
 void adamant_start_epoch(adamant_correction *correction, adamant_signal signal);
 int adamant_is_refit_due(adamant_correction *correction, const struct sighting *seen, uint32_t pick);
+
+/* correction_outages.c */
+/* Call this before changing a site. */
+void adamant_keep_calm(const adamant_correction *correction, struct site *site);
+/* Call this before a cost is taken. It returns whether an outage that was reported as a drift has just ended. */
+int adamant_follow_outage(adamant_correction *correction, const struct sighting *seen);
 
 /* correction_trials.c */
 /* An option to try, which is charged to the budget, or NONE. */

@@ -44,6 +44,15 @@ def test_a_saved_pickled_or_copied_one_goes_on_alike(start, tmp_path, steps, gri
     assert all(run(other, SLOW_A, 500, grid=grid, seed=1) == expected for other in others)
 
 
+def test_one_saved_during_an_outage_sees_it_end(start, tmp_path):
+    live = start()
+    run(live, calm, 300)
+    run(live, scaled(a=math.inf, b=math.inf, c=math.inf), 500)
+    decisions = run(through_a_file(live, tmp_path), calm, 500)
+    assert decisions == run(live, calm, 500)
+    assert excess(decisions[50:], calm) < 1
+
+
 def test_the_refitted_selector_is_saved_too(start, tmp_path):
     live = start(refit="inline")
     run(live, SLOW_A, 300)
@@ -220,3 +229,9 @@ def test_the_c_example_swaps_in_a_refit(dds_table, tmp_path):
     assert first in drift.split()
     assert first not in swap.split()
     assert float(swap.split()[-1]) < float(drift.split()[-3].rstrip(",")) / 5
+
+
+@pytest.mark.parametrize("names", [{"option": None}, {"option": []}, {"best": 5}])
+def test_a_log_s_columns_are_given_by_name(start, names):
+    with pytest.raises(am.AdamantError, match=f"{next(iter(names))} must name one column"):
+        start().replay([{"x": 0, "y": 0, "option": "a", "cost": 10}], **names)

@@ -236,3 +236,36 @@ def test_more_environments_than_there_are_sites(start):
     for place in far.tolist():
         live.observe(live.decide(place), 20.0)
     assert excess(run(live, SLOW_A, 3000)[2000:], SLOW_A) < 1
+
+
+@BOTH
+@pytest.mark.parametrize("grid", [[(0.0, 0.0)], GRID, None], ids=["one", "grid", "continuous"])
+@pytest.mark.parametrize("factor", [5, math.inf])
+def test_outages_of_the_whole_link_leave_no_trace(start, events, explore, grid, factor):
+    live = start(explore=explore)
+    for steps in (11, 50, 500, 60):
+        run(live, calm, 300, grid=grid, seed=steps)
+        run(live, scaled(a=factor, b=factor, c=factor), steps, grid=grid, seed=steps + 1)
+        assert excess(run(live, calm, 1500, grid=grid, seed=steps + 2)[500:], calm) < 1.5
+    assert any("outage has ended" in event.reason for event in drifts(events))
+
+
+def test_what_was_learned_before_an_outage_outlasts_it(start):
+    live = start()
+    run(live, SLOW_A, 2000)
+    run(live, scaled(a=math.inf, b=math.inf, c=math.inf), 300)
+    assert count(run(live, SLOW_A, 1000)[50:], "a") == 0
+
+
+def test_trouble_in_one_place_is_not_ended_by_calm_in_another(start):
+    live, world = start(), scaled(a=9, b=3, c=3)
+    for _ in range(4):
+        troubled = run(live, world, 200, grid=[(0.0, 0.0)])
+        run(live, calm, 200, grid=[(1.0, 1.0)])
+    assert count(troubled, "a") == 0
+
+
+def test_endless_failures_neither_raise_their_own_cost_nor_keep_refitting(start, events):
+    decisions = run(start(refit="inline"), scaled(a=math.inf, b=math.inf, c=math.inf), 3000)
+    assert max(decision.expected_cost for decision in decisions[1000:]) < 20 * 34
+    assert len(drifts(events)) == 1

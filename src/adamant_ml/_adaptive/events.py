@@ -24,6 +24,7 @@ SIGNS_OF_CHANGE = {
     lib.ADAMANT_OF_COSTS: "observed costs differ from those expected",
     lib.ADAMANT_OF_JUMPS: "costs have jumped in some environments",
     lib.ADAMANT_OF_LABELS: "other options are being reported best",
+    lib.ADAMANT_OF_RECOVERY: "an outage has ended, and costs are as they were before it",
 }
 
 

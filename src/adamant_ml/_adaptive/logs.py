@@ -1,6 +1,7 @@
 """A recorded log as arrays in a selector's numbering, in the order of its rows."""
 
 import os
+from collections.abc import Iterable
 from contextlib import nullcontext
 from typing import Any, NamedTuple
 
@@ -33,7 +34,7 @@ def read_log(
     """Every row is checked before any is used. Rows with neither a cost nor a best option are left out."""
     if cost is None and best is None:
         raise InputError("a log needs a column of costs or of best options, but cost and best are both None")
-    options, bests = ([names] if isinstance(names, str) else list(names or ()) for names in (option, best))
+    options, bests = column_names("option", option), [] if best is None else column_names("best", best)
     is_file = isinstance(source, str | os.PathLike) or hasattr(source, "read")
     with naming(source) if is_file else nullcontext():
         as_written = (
@@ -53,6 +54,13 @@ def read_log(
         if told.any():
             best_numbers[told] = option_numbers(model, table.take(told), bests)
         return Log(environments_of(model, table), option_numbers(model, table, options), costs, best_numbers)
+
+
+def column_names(keyword: str, names: Any) -> list[str]:
+    found: list[Any] = list(names) if isinstance(names, Iterable) and not isinstance(names, str) else [names]
+    if not found or not all(isinstance(name, str) for name in found):
+        raise InputError(f"{keyword} must name one column of the log or several, not {names!r}")
+    return found
 
 
 def option_numbers(model: Model, table: Table, names: list[str]) -> Array:

@@ -1,7 +1,7 @@
 """The arguments of an adaptive selector, checked."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from numbers import Real
 from typing import Any, Literal, NamedTuple, Self, get_args
 
@@ -33,7 +33,7 @@ class Settings(NamedTuple):
     ) -> Self:
         if not isinstance(selector, Selector):
             raise InputError(f"an AdaptiveSelector starts from a Selector, not {SHORT.repr(selector)}")
-        if explore not in (True, False):
+        if not isinstance(explore, Hashable) or explore not in (True, False):
             raise InputError(f"explore must be True or False, not {SHORT.repr(explore)}")
         runs = selector.measurements
         most_gain = math.inf if runs is not None and runs.maximize else 1
