@@ -17,21 +17,6 @@ typedef struct {
     PyObject *is_logged; /* tells whether a switch would be logged */
 } Loop;
 
-/* Sort positional and named arguments into `parsed`, whose first entry is required. */
-static int parse(PyObject *const *arguments, Py_ssize_t count, PyObject *keywords, const char *const *names,
-                 Py_ssize_t most, PyObject **parsed, const char *usage) {
-    int valid = count <= most;
-    for (Py_ssize_t i = 0; valid && i < count; i++) parsed[i] = arguments[i];
-    for (Py_ssize_t i = 0; valid && keywords && i < PyTuple_GET_SIZE(keywords); i++) {
-        Py_ssize_t place = count;
-        while (place < most && PyUnicode_CompareWithASCIIString(PyTuple_GET_ITEM(keywords, i), names[place])) place++;
-        if ((valid = place < most)) parsed[place] = arguments[count + i];
-    }
-    if (valid && parsed[0]) return 0;
-    PyErr_SetString(PyExc_TypeError, usage);
-    return -1;
-}
-
 static int is_attached(Loop *self) {
     if (!self->owner) PyErr_SetString(PyExc_TypeError, "this adaptive selector holds no model");
     return self->owner != NULL;
@@ -68,14 +53,12 @@ static int report_switch(Loop *self, const adamant_choice *choice) {
 }
 
 static PyObject *decide(Loop *self, PyObject *const *arguments, Py_ssize_t count, PyObject *keywords) {
-    static const char *const names[] = {"environment", "allowed"};
     PyObject *parsed[] = {NULL, Py_None}, *snapshot;
     QueryObject *reader = (QueryObject *)self->reader;
     double readings[ADAMANT_MAX_FEATURES];
     uint64_t mask[ADAMANT_MASK_WORDS];
     adamant_choice choice;
-    if (!is_attached(self) ||
-        parse(arguments, count, keywords, names, 2, parsed, "the arguments are (environment, allowed=None)") < 0 ||
+    if (!is_attached(self) || parse_query(arguments, count, keywords, parsed) < 0 ||
         (parsed[1] != Py_None && adamant_read_allowed(reader, parsed[1], mask) < 0) ||
         adamant_read_environment(reader, parsed[0], readings, &snapshot) < 0)
         return NULL;

@@ -1,7 +1,6 @@
 /* adamant_ml._core.Monitor: the per-sample calls of DriftMonitor. Its buffer is the adamant_monitor itself, which
  * is how Python reaches the rest of the C interface through cffi. */
-#define PY_SSIZE_T_CLEAN
-#include <Python.h>
+#include "arguments.h"
 
 #include "adamant.h"
 
@@ -43,14 +42,9 @@ static PyObject *update(Monitor *self, PyObject *error) {
 
 static PyObject *update_cost(Monitor *self, PyObject *const *arguments, Py_ssize_t count, PyObject *keywords) {
     static const char *const names[] = {"observed", "expected"};
-    PyObject *costs[2] = {count > 0 ? arguments[0] : NULL, count > 1 ? arguments[1] : NULL};
-    Py_ssize_t named = keywords ? PyTuple_GET_SIZE(keywords) : 0;
-    for (Py_ssize_t keyword = 0; keyword < named; keyword++)
-        for (int name = 0; name < 2; name++)
-            if (PyUnicode_CompareWithASCIIString(PyTuple_GET_ITEM(keywords, keyword), names[name]) == 0)
-                costs[name] = arguments[count + keyword];
-    if (count + named != 2 || !costs[0] || !costs[1])
-        return PyErr_Format(PyExc_TypeError, "update_cost() takes two arguments, observed and expected");
+    PyObject *costs[] = {NULL, NULL};
+    if (parse(arguments, count, keywords, names, 2, costs, "it takes two arguments, observed and expected") < 0)
+        return NULL;
     if (adamant_monitor_update_cost(&self->state, as_number(costs[0]), as_number(costs[1])) != ADAMANT_OK)
         return PyErr_Format(input_error,
                             "the observed cost must be a number and the expected cost a finite one, "
@@ -58,7 +52,7 @@ static PyObject *update_cost(Monitor *self, PyObject *const *arguments, Py_ssize
     return level_of(self);
 }
 
-/* Keeps the GIL, so that threads that share a monitor cannot interleave inside it. */
+/* These two keep the GIL, as a call through cffi would not, so that threads may share a monitor. */
 static PyObject *update_many(Monitor *self, PyObject *arguments) {
     Py_buffer errors, written;
     if (!PyArg_ParseTuple(arguments, "y*w*", &errors, &written)) return NULL;
@@ -67,6 +61,11 @@ static PyObject *update_many(Monitor *self, PyObject *arguments) {
     PyBuffer_Release(&errors);
     PyBuffer_Release(&written);
     return taken ? Py_NewRef(Py_None) : PyErr_Format(input_error, "every outcome must be 0 or 1");
+}
+
+static PyObject *reset(Monitor *self, PyObject *Py_UNUSED(unused)) {
+    adamant_monitor_reset(&self->state);
+    Py_RETURN_NONE;
 }
 
 static PyObject *get_level(Monitor *self, void *Py_UNUSED(closure)) { return level_of(self); }
@@ -100,6 +99,7 @@ static int get_buffer(Monitor *self, Py_buffer *view, int flags) {
 
 static PyMethodDef methods[] = {{"_bind", bind, METH_VARARGS | METH_CLASS, NULL},
                                 {"_update_many", (PyCFunction)(void (*)(void))update_many, METH_VARARGS, NULL},
+                                {"_reset", (PyCFunction)(void (*)(void))reset, METH_NOARGS, NULL},
                                 {0}};
 static PyGetSetDef properties[] = {{"level", (getter)get_level, NULL, "The level after the latest sample.", NULL},
                                    {0}};

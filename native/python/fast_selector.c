@@ -27,21 +27,6 @@ PyObject *adamant_make_decision(QueryObject *self, const adamant_decision *decis
     return result;
 }
 
-/* Sort the arguments of (environment, allowed=None). */
-static int parse(PyObject *const *arguments, Py_ssize_t count, PyObject *keywords, PyObject **parsed) {
-    int valid = count <= 2;
-    for (Py_ssize_t i = 0; valid && i < count; i++) parsed[i] = arguments[i];
-    for (Py_ssize_t i = 0; valid && keywords && i < PyTuple_GET_SIZE(keywords); i++) {
-        PyObject *keyword = PyTuple_GET_ITEM(keywords, i);
-        int place = PyUnicode_CompareWithASCIIString(keyword, "allowed") == 0;
-        valid = place >= count && (place || PyUnicode_CompareWithASCIIString(keyword, "environment") == 0);
-        parsed[place] = arguments[count + i];
-    }
-    if (valid && parsed[0]) return 0;
-    PyErr_SetString(PyExc_TypeError, "the arguments are (environment, allowed=None)");
-    return -1;
-}
-
 static inline __attribute__((always_inline)) PyObject *
 answer(QueryObject *self, PyObject *const *arguments, Py_ssize_t count, PyObject *keywords, enum wanted wanted) {
     double readings[ADAMANT_MAX_FEATURES];
@@ -49,7 +34,7 @@ answer(QueryObject *self, PyObject *const *arguments, Py_ssize_t count, PyObject
     PyObject *parsed[2] = {NULL, Py_None}, *snapshot = NULL;
     adamant_decision decision;
     if (count == 1 && !keywords) parsed[0] = arguments[0];
-    else if (parse(arguments, count, keywords, parsed) < 0) return NULL;
+    else if (parse_query(arguments, count, keywords, parsed) < 0) return NULL;
     if (adamant_read_environment(self, parsed[0], readings, wanted == WITH_COST ? &snapshot : NULL) < 0) return NULL;
     if (parsed[1] != Py_None && adamant_read_allowed(self, parsed[1], mask) < 0) {
         Py_XDECREF(snapshot);

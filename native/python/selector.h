@@ -2,8 +2,7 @@
 #ifndef ADAMANT_PYTHON_SELECTOR_H
 #define ADAMANT_PYTHON_SELECTOR_H
 
-#define PY_SSIZE_T_CLEAN
-#include <Python.h>
+#include "arguments.h"
 
 #include "adamant.h"
 

@@ -273,3 +273,26 @@ def test_threads_lose_no_samples():
 def test_watching_imports_nothing_heavy():
     code = "import sys, adamant_ml as am; am.DriftMonitor().update(1); assert 'numpy' not in sys.modules"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_a_masked_outcome_is_refused_and_a_dict_s_values_are_taken():
+    monitor = DriftMonitor()
+    with pytest.raises(AdamantError, match="outcome 1 must be 0 or 1"):
+        monitor.update_many(np.ma.array([0, 1], mask=[False, True]))
+    monitor.update_many({"first": 0, "second": 1}.values())
+    assert monitor.samples == 2
+
+
+def test_a_state_saved_while_another_thread_updates_is_whole():
+    monitor, follower, states = DriftMonitor(), DriftMonitor(), []
+    outcomes = np.arange(1 << 18) % 7 == 0
+    thread = threading.Thread(target=lambda: [monitor.update_many(outcomes) for _ in range(8)])
+    thread.start()
+    while thread.is_alive() and len(states) < 20_000:
+        states.append(pickle.dumps(monitor))
+    thread.join()
+    whole = {pickle.dumps(follower)}
+    for _ in range(8):
+        follower.update_many(outcomes)
+        whole.add(pickle.dumps(follower))
+    assert set(states) <= whole

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, ValuesView
 from enum import IntEnum
 from typing import TYPE_CHECKING, Any, Literal, Self
 
@@ -77,7 +77,7 @@ class DriftMonitor(Monitor):
 
     def reset(self) -> None:
         """Forget what was normal, as after replacing the model. ``samples`` and ``drift_start`` are kept."""
-        lib.adamant_monitor_reset(self._state)
+        self._reset()
 
     @property
     def samples(self) -> int:
@@ -109,9 +109,8 @@ class DriftMonitor(Monitor):
         return monitor
 
     def __getstate__(self) -> bytes:
-        state = bytearray(lib.ADAMANT_MONITOR_BYTES)
-        lib.adamant_monitor_save(self._state, ffi.from_buffer(state), len(state))
-        return bytes(state)
+        # From a copy, because another thread may update the monitor during a call through cffi.
+        return packed(ffi.new("adamant_monitor *", self._state[0]))
 
     def __setstate__(self, state: bytes) -> None:
         if lib.adamant_monitor_restore(self._state, state, len(state)):
@@ -132,11 +131,22 @@ class DriftMonitor(Monitor):
 DriftMonitor._bind(tuple(Level), InputError)
 
 
+def packed(monitor: Any) -> bytes:
+    """The saved form of an ``adamant_monitor *``."""
+    state = bytearray(lib.ADAMANT_MONITOR_BYTES)
+    lib.adamant_monitor_save(monitor, ffi.from_buffer(state), len(state))
+    return bytes(state)
+
+
 def _as_outcomes(errors: ArrayLike | Iterable[float]) -> NDArray[np.bool_]:
     import numpy as np
 
+    if isinstance(errors, Iterator | ValuesView):
+        errors = list(errors)
+    elif hasattr(errors, "mask") and isinstance(errors, np.ma.MaskedArray):
+        errors = errors.tolist()
     try:
-        values = np.asarray(list(errors) if isinstance(errors, Iterator) else errors)
+        values = np.asarray(errors)
     except ValueError as error:
         raise InputError(f"outcomes must be a flat sequence of 0 and 1: {error}") from error
     if values.ndim != 1:

@@ -9,10 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from adamant_ml._drift import Level
+from adamant_ml._drift.watching import Samples
 from adamant_ml._errors import InputError
 from adamant_ml._files import write_atomically
 from adamant_ml._report.plot import CHOSEN, DEADLINE, styled
-from adamant_ml.cli._samples import Samples
 
 FORMATS = ("png", "svg", "pdf")
 BINS = 2048

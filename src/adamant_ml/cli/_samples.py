@@ -1,11 +1,12 @@
 """The outcomes or the costs in a log's columns."""
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from adamant_ml._drift.watching import Samples
 from adamant_ml._errors import InputError
 from adamant_ml._measurements import numbers
 from adamant_ml._measurements.table import Table, listed, plain_name
@@ -24,9 +25,6 @@ COSTS = ("observed", "expected")
 FORMS = (("error",), ("correct",), ("predicted", "actual"), COSTS)
 HOW = "--error, --correct, --predicted with --actual, or --observed with --expected"
 WORDS = TRUTH_WORDS | {"yes": True, "no": False}
-
-Samples = tuple[NDArray[Any], ...]
-"""Outcomes, or observed and expected costs."""
 
 
 class Columns(NamedTuple):

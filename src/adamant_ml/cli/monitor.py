@@ -1,6 +1,5 @@
 """``adamant-ml monitor``."""
 
-import copy
 import io
 import json
 import signal
@@ -11,17 +10,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
 import click
-import numpy as np
-from numpy.typing import NDArray
 
 from adamant_ml._drift import DriftMonitor, Level
 from adamant_ml._errors import InputError
-from adamant_ml._measurements import naming
-from adamant_ml.cli._arriving import arriving
 from adamant_ml.cli._file_options import file_options
-from adamant_ml.cli._samples import HOW, USUAL_NAMES, Columns, Samples
 
 if TYPE_CHECKING:
+    from adamant_ml._drift.watching import Samples
     from adamant_ml.cli._monitor_plot import Plot
 
 
@@ -48,6 +43,10 @@ def command(log: str, state: str | None, plot: str | None, as_json: bool, **opti
     adamant-ml monitor outcomes.csv --plot drift.png
     tail -n +1 -f link.csv | adamant-ml monitor --observed ms --expected expected_ms
     """
+    from adamant_ml._measurements import naming
+    from adamant_ml.cli._arriving import arriving
+    from adamant_ml.cli._samples import HOW, USUAL_NAMES, Columns
+
     given = {name: value for name, value in options.items() if value is not None}
     columns = Columns({role: given[role] for role in USUAL_NAMES if role in given})
     if not columns.forms:
@@ -119,26 +118,19 @@ def _undisturbed() -> Iterator[None]:
         signal.raise_signal(stops[0])
 
 
-def _levels(monitor: DriftMonitor, samples: Samples) -> NDArray[np.uint8]:
-    if len(samples) == 1:
-        return monitor.update_many(samples[0])
-    return np.frombuffer(bytes(map(monitor.update_cost, *(costs.tolist() for costs in samples))), np.uint8)
-
-
-def _watch(monitor: DriftMonitor, samples: Samples, picture: "Plot | None", as_json: bool) -> int:
+def _watch(monitor: DriftMonitor, samples: "Samples", picture: "Plot | None", as_json: bool) -> int:
     """Take the samples, print each change of level, and return the number of drifts."""
-    # A monitor dates only its latest drift, so a copy follows it from one to the next.
-    follower, followed = copy.copy(monitor), 0
+    import numpy as np
+
+    from adamant_ml._drift.watching import watch
+
     first_sample, before = monitor.samples, np.uint8(monitor.level)
-    levels = _levels(monitor, samples)
+    levels, starts = watch(monitor, samples)
     lines = []
     for at in np.flatnonzero(np.diff(levels, prepend=before) | (levels == Level.DRIFT)).tolist():
-        sample, level, start = first_sample + at, Level(levels[at]), None
-        if level is Level.DRIFT:
-            _levels(follower, tuple(column[followed : at + 1] for column in samples))
-            start, followed = follower.drift_start or 0, at + 1
-            if picture:
-                picture.drifts.append((start, sample))
+        sample, level, start = first_sample + at, Level(levels[at]), starts.get(at)
+        if picture and start is not None:
+            picture.drifts.append((start, sample))
         if as_json:
             lines.append(json.dumps({"sample": sample, "level": level.name, "drift_start": start}))
         else:
@@ -148,4 +140,4 @@ def _watch(monitor: DriftMonitor, samples: Samples, picture: "Plot | None", as_j
         click.echo("\n".join(lines))
     if picture:
         picture.add(samples, levels)
-    return int(np.sum(levels == Level.DRIFT))
+    return len(starts)

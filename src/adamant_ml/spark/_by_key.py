@@ -1,6 +1,5 @@
 """A monitor or an ensemble for each key of a DataFrame. A stream keeps them in its checkpoint."""
 
-import copy
 import pickle
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
@@ -11,7 +10,8 @@ import numpy as np
 import pandas as pd
 from pyspark.sql import Column, DataFrame, functions, types
 
-from adamant_ml._drift import DriftEnsemble, DriftMonitor, Level
+from adamant_ml._drift import DriftEnsemble, DriftMonitor
+from adamant_ml._drift.watching import watch
 from adamant_ml._errors import InputError
 from adamant_ml.spark._checkpoint import dumps
 
@@ -47,32 +47,20 @@ def monitor_by_key(
         raise InputError(f"costs must name two columns, observed and expected, not {costs!r}")
     watched = list(costs or [error])
     _require(frame, watched, (types.NumericType, types.BooleanType), "numbers or booleans")
-    inputs = [_column(name).cast("double").alias(f"_adamant_{at}") for at, name in enumerate(watched)]
+    aliases = [f"_adamant_{at}" for at in range(len(watched))]
+    inputs = [_column(name).cast("double").alias(alias) for name, alias in zip(watched, aliases, strict=True)]
     results = [
         types.StructField("level", types.ByteType()),
         types.StructField("drift_start", types.LongType()),
     ]
-    return _apply(frame, keys, order, inputs, results, start, _watch if costs is None else _watch_costs)
+    return _apply(frame, keys, order, inputs, results, start, partial(_watch, aliases))
 
 
-def _watch(monitor: DriftMonitor, rows: pd.DataFrame) -> dict[str, Any]:
-    errors, starts = rows["_adamant_0"].to_numpy(), np.full(len(rows), None)
-    # A drift's start can be read only until the next, so a copy goes ahead to find where to stop.
-    levels = copy.copy(monitor).update_many(errors)
-    for begin, end in pairwise([0, *np.flatnonzero(levels == Level.DRIFT) + 1, len(rows)]):
-        monitor.update_many(errors[begin:end])
-        if monitor.level is Level.DRIFT:
-            starts[end - 1] = monitor.drift_start
-    return {"level": levels.astype(np.int8), "drift_start": starts}
-
-
-def _watch_costs(monitor: DriftMonitor, rows: pd.DataFrame) -> dict[str, Any]:
-    levels, starts = np.empty(len(rows), np.int8), np.full(len(rows), None)
-    for at, costs in enumerate(zip(rows["_adamant_0"].tolist(), rows["_adamant_1"].tolist(), strict=True)):
-        levels[at] = level = monitor.update_cost(*costs)
-        if level is Level.DRIFT:
-            starts[at] = monitor.drift_start
-    return {"level": levels, "drift_start": starts}
+def _watch(names: list[str], monitor: DriftMonitor, rows: pd.DataFrame) -> dict[str, Any]:
+    levels, starts = watch(monitor, tuple(rows[name].to_numpy() for name in names))
+    dates = np.full(len(rows), None)
+    dates[list(starts)] = list(starts.values())
+    return {"level": levels.astype(np.int8), "drift_start": dates}
 
 
 def ensemble_by_key(

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from adamant_ml._core import ffi, lib
 from adamant_ml._drift.ensemble.plan import Plan, whole
-from adamant_ml._drift.monitor import RULES
+from adamant_ml._drift.monitor import RULES, packed
 from adamant_ml._errors import InputError
 
 LANES: int = lib.ADAMANT_ENSEMBLE_LANES
@@ -131,7 +131,7 @@ class Engine:
         for (owner, name), array in self.arrays.items():
             if array.dtype == MONITOR:
                 sections |= {
-                    f"{owner} {name} {at}": _pack(self.monitors(owner) + at) for at in range(array.size)
+                    f"{owner} {name} {at}": packed(self.monitors(owner) + at) for at in range(array.size)
                 }
                 continue
             flat = array.reshape(-1)[: in_use.get(name)]
@@ -169,9 +169,3 @@ def restore_engine(plan: Plan, feature_room: int, class_room: int, sections: Map
 def _room(room: int, needed: int, most: int) -> int:
     """Growing by half at least keeps the copying linear."""
     return room if needed <= room else min(-(-max(needed, room * 3 // 2) // LANES) * LANES, most)
-
-
-def _pack(monitor: Any) -> bytes:
-    state = bytearray(lib.ADAMANT_MONITOR_BYTES)
-    lib.adamant_monitor_save(monitor, ffi.from_buffer(state), len(state))
-    return bytes(state)
