@@ -1,7 +1,11 @@
 """Rows and labels as users have them."""
 
+import dataclasses
 import datetime
 import enum
+from collections import namedtuple
+from decimal import Decimal
+from fractions import Fraction
 
 import numpy as np
 import pandas as pd
@@ -113,7 +117,7 @@ def test_categories_are_learned_without_an_order():
         (lambda e: e.predict_one({"a": datetime.date.min}), "feature 'a' must be a number"),
         (lambda e: e.predict_one([1, 2]), "must have 5 values"),
         (lambda e: e.predict_one("row"), "a row is a dict"),
-        (lambda e: e.predict_one(np.ones((1, 5))), "a row is a dict"),
+        (lambda e: e.predict_one(np.ones((1, 5))), "a row has one dimension"),
         (lambda e: e.learn_one({"new": 1}, None), "label is missing"),
         (lambda e: e.learn_one({"a": 1}, [1]), "must be hashable"),
         (lambda e: e.partial_fit(np.ones((2, 5)), [7, np.nan]), "row 1: the label is missing"),
@@ -163,3 +167,59 @@ def test_any_rows_give_probabilities(examples):
             probabilities = ensemble.predict_proba_one(row)
             assert sum(probabilities.values()) == pytest.approx(1)
             assert min(probabilities.values()) >= 0
+
+
+@pytest.fixture
+def trained():
+    """Its label is whether a is over a half."""
+    X = np.random.default_rng(0).random((300, 2))
+    return DriftEnsemble().partial_fit({"a": X[:, 0], "b": X[:, 1]}, X[:, 0] > 0.5)
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        namedtuple("Row", "b a")(0.1, 0.9),
+        namedtuple("Row", "first second")(0.9, 0.1),
+        dataclasses.make_dataclass("Row", ["b", "a"])(0.1, 0.9),
+        np.array([(0.1, 0.9)], [("b", float), ("a", float)])[0],
+    ],
+)
+def test_a_record_goes_by_the_names_of_its_fields(trained, row):
+    assert trained.predict_proba_one(row) == trained.predict_proba_one({"a": 0.9, "b": 0.1})
+    assert trained.predict([row]).tolist() == [True]
+
+
+@pytest.mark.parametrize("value", [Decimal("1e400"), Fraction(10**400), np.longdouble("1e400"), -(10**400)])
+def test_a_number_too_large_for_a_float_is_refused(trained, value):
+    with pytest.raises(AdamantError, match="'a' is infinite or too large"):
+        trained.learn_one({"a": value}, True)
+    assert trained.samples == 300
+
+
+@pytest.mark.parametrize("value", [Decimal("NaN"), np.datetime64("NaT", "s"), np.ma.masked])
+def test_every_kind_of_missing_value_is_missing(trained, value):
+    assert trained.predict_proba_one({"a": value, "b": 0.1}) == trained.predict_proba_one({"b": 0.1})
+    with pytest.raises(AdamantError, match="label"):
+        trained.learn_one({"a": 1}, value)
+
+
+def test_what_lies_under_a_mask_is_never_read(trained):
+    column = np.ma.array([0.9, 0.1], mask=[True, False])
+    assert np.array_equal(trained.predict_proba({"a": column}), trained.predict_proba({"a": [None, 0.1]}))
+    with pytest.raises(AdamantError, match="row 0: the label is missing"):
+        trained.partial_fit([[0, 0], [1, 1]], column)
+
+
+def test_labels_in_a_set_have_no_order_to_go_by(trained):
+    with pytest.raises(AdamantError, match="one label for each row"):
+        trained.partial_fit([[0, 0], [1, 1]], {True, False})
+
+
+def test_a_setting_that_the_vote_would_ignore_is_refused():
+    with pytest.raises(AdamantError, match="not to 'stacked'"):
+        DriftEnsemble(beta=0.2)
+
+
+def test_the_paper_s_windows_can_be_given_alone():
+    assert len(DriftEnsemble.paper(windows=[20, 50, 100, 400]).workers) == 4

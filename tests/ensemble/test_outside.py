@@ -6,7 +6,18 @@ import pickle
 
 import numpy as np
 import pytest
-from river import checks, datasets, drift, evaluate, linear_model, metrics, naive_bayes, preprocessing, tree
+from river import (
+    checks,
+    datasets,
+    drift,
+    dummy,
+    evaluate,
+    linear_model,
+    metrics,
+    naive_bayes,
+    preprocessing,
+    tree,
+)
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import SGDClassifier, SGDRegressor
 from sklearn.naive_bayes import GaussianNB, MultinomialNB
@@ -124,3 +135,28 @@ def test_the_detector_stands_in_for_rivers(stream, one_by_one):
         for detector in (DriftDetector("ddm"), drift.binary.DDM())
     )
     assert ours == theirs
+
+
+def test_a_row_that_a_worker_cannot_predict_names_it_and_is_not_learned():
+    ensemble = DriftEnsemble(["bayes", linear_model.LogisticRegression()]).partial_fit({"a": [0, 1]}, [0, 1])
+    with pytest.raises(AdamantError, match="worker LogisticRegression cannot predict"):
+        ensemble.learn_one({"a": "text"}, 1)
+    assert ensemble.samples == 2
+
+
+def test_the_other_workers_learn_a_row_that_one_cannot():
+    learned = []
+
+    class Recorder(dummy.NoChangeClassifier):
+        def learn_one(self, x, y):
+            learned.append((x, y))
+
+    ensemble = DriftEnsemble([linear_model.LogisticRegression(), Recorder()])
+    with pytest.raises(AdamantError, match="worker LogisticRegression cannot learn"):
+        ensemble.learn_one({"a": "text"}, 1)
+    assert learned == [({"a": "text"}, 1)]
+
+
+def test_a_negative_reading_does_not_stop_a_worker_that_counts():
+    ensemble = DriftEnsemble([MultinomialNB()]).partial_fit([[-1, 5], [5, 0], [0, 4], [4, -1]], list("abab"))
+    assert ensemble.predict([[-2, 6], [6, -2]]).tolist() == ["a", "b"]

@@ -179,7 +179,13 @@ def test_dynamic_weighted_majority_follows_its_rule():
 
 
 @pytest.mark.parametrize(
-    "settings", [{"windows": [50]}, {"strategies": [1, 2, 3]}, {"strategies": [(1, 2)] * 3}]
+    "settings",
+    [
+        {"windows": 50},
+        {"windows": [50], "strategies": [(1, 4)] * 2},
+        {"strategies": [1, 2, 3]},
+        {"strategies": [(1, 2)] * 3},
+    ],
 )
 def test_bad_strategies_are_named(settings):
     with pytest.raises(AdamantError, match="pair of strategies"):

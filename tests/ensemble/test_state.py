@@ -4,6 +4,7 @@ import copy
 import enum
 import json
 import pickle
+import signal
 from pathlib import Path
 
 import numpy as np
@@ -103,3 +104,18 @@ def test_state_that_does_not_fit_together_is_refused(stream, tmp_path, spoil):
     (tmp_path / "state").write_bytes(FORMAT.pack(*parts))
     with pytest.raises(AdamantError, match="damaged"):
         DriftEnsemble.load(tmp_path / "state")
+
+
+def test_a_signal_handler_can_save_it_in_the_middle_of_a_call(tmp_path):
+    class Interrupting(str):
+        def strip(self):
+            signal.raise_signal(signal.SIGUSR1)
+            return "1"
+
+    ensemble = DriftEnsemble().partial_fit([{"a": 0}, {"a": 1}], ["low", "high"])
+    previous = signal.signal(signal.SIGUSR1, lambda *_: ensemble.save(tmp_path / "state"))
+    try:
+        ensemble.learn_one(dict.fromkeys(range(20), 1.0) | {"a": Interrupting()}, "high")
+    finally:
+        signal.signal(signal.SIGUSR1, previous)
+    assert (DriftEnsemble.load(tmp_path / "state").samples, ensemble.samples) == (2, 3)

@@ -87,6 +87,8 @@ class DriftEnsemble:
         retrain: bool = True,
         max_delay: int = 1024,
     ) -> None:
+        if vote == "stacked" and (alpha is not None or beta is not None):
+            raise InputError("alpha and beta belong to the 'heaviest' and 'majority' votes, not to 'stacked'")
         is_majority = vote == "majority"
         members = _members(["bayes" if is_majority else "default"] if workers is None else workers)
         founders = len(members)
@@ -115,7 +117,7 @@ class DriftEnsemble:
         cls,
         *,
         windows: Sequence[int] = (50, 100, 200),
-        strategies: Sequence[Sequence[int]] = ((1, 4), (2, 3), (2, 4)),
+        strategies: Sequence[Sequence[int]] | None = None,
         alpha: float = 0.01,
         beta: float = 0.1,
         max_delay: int = 1024,
@@ -128,6 +130,7 @@ class DriftEnsemble:
             windows: For each worker, the most rows that it is trained on.
             strategies: For each worker, two of the paper's four. When a warning passes, 1 discards the rows
                 set aside and 2 keeps them. When a drift comes with no warning, 3 ignores it and 4 retrains.
+                By default the workers take (1, 4), (2, 3) and (2, 4) in turn.
         """
         return cls(
             paper_learners(windows, strategies), vote="heaviest", alpha=alpha, beta=beta, max_delay=max_delay
@@ -171,7 +174,8 @@ class DriftEnsemble:
     def _take(self, x: Any) -> Row:
         """Put a row in the engine's hand, and return it with its names if a worker needs those."""
         pool = self._pool
-        vocabulary, row = pool.vocabulary, x if type(x) is dict else as_row(x)
+        vocabulary = pool.vocabulary
+        row = x if type(x) is dict else as_row(x, vocabulary.names)
         names = () if isinstance(row, dict) else vocabulary.names_for(len(row))
         known = len(vocabulary.columns)
         try:
@@ -361,7 +365,7 @@ class DriftEnsemble:
 
     def __setstate__(self, state: bytes | Pool) -> None:
         self._pool = state if isinstance(state, Pool) else FORMAT.unpack(state, restore)
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()  # a signal handler may save the ensemble during another call
 
     def __copy__(self) -> Self:
         with self._lock:

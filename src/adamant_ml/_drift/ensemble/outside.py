@@ -92,7 +92,7 @@ class ScikitWorker(Outside):
             lib.adamant_ensemble_complete(
                 engine.handle, pointer("double", row), self._is_scaled, pointer("double", out)
             )
-        return complete
+        return complete if self._is_scaled else complete.clip(min=0)
 
     def opinion(self, engine: Engine, named: Row) -> Mapping[Hashable, float]:
         estimator: Any = self._estimator

@@ -1,6 +1,7 @@
 """What an ensemble is made of: its learners, its vote, and their settings."""
 
 from collections.abc import Iterable, Sequence
+from itertools import cycle, islice
 from numbers import Integral, Real
 from typing import Any, NamedTuple
 
@@ -10,6 +11,7 @@ MAX_LEARNERS = 256
 MAX_WINDOW = 65_000
 MAX_DELAY = 100_000
 VOTES = ("stacked", "heaviest", "majority")
+STRATEGIES = ((1, 4), (2, 3), (2, 4))
 ROLES = {
     "bayes": ("naive Bayes",),
     "labels": ("last label", "recent labels", "successor of the last label"),
@@ -126,11 +128,12 @@ def _fraction(name: str, value: object) -> float:
     return float(value)
 
 
-def paper_learners(windows: Sequence[int], strategies: Sequence[Sequence[int]]) -> list[Learner]:
+def paper_learners(windows: Sequence[int], strategies: Sequence[Sequence[int]] | None) -> list[Learner]:
     """Naive Bayes under DDM, for each window and its pair of strategies."""
     pairs = {(first, second) for first in (1, 2) for second in (3, 4)}
     try:
-        chosen = [(window, tuple(pair)) for window, pair in zip(windows, strategies, strict=True)]
+        given = islice(cycle(STRATEGIES), len(windows)) if strategies is None else strategies
+        chosen = [(window, tuple(pair)) for window, pair in zip(windows, given, strict=True)]
         valid = all(pair in pairs for _, pair in chosen)
     except (TypeError, ValueError):
         valid = False

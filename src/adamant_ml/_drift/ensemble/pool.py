@@ -12,6 +12,10 @@ from adamant_ml._drift.ensemble.engine import Engine, pointer
 from adamant_ml._drift.ensemble.outside import LEAST_ROWS, Outside, RiverWorker
 from adamant_ml._drift.ensemble.rows import Chunk, Row
 from adamant_ml._drift.ensemble.vocabulary import Vocabulary
+from adamant_ml._errors import InputError
+
+REFUSALS = (ArithmeticError, LookupError, TypeError, ValueError)
+"""What an outside worker raises for a value that it cannot take."""
 
 
 class Answers(NamedTuple):
@@ -36,11 +40,15 @@ class Pool:
         shared = {id(label): label for label in known.labels}
         return Pool(self.engine.enlarged(0, 0), copy.deepcopy(self.outside, shared), vocabulary)
 
-    def make_room(self) -> None:
+    @property
+    def has_room(self) -> bool:
         """For all that the vocabulary knows."""
-        columns, classes = len(self.vocabulary.columns), len(self.vocabulary.labels)
-        if columns > self.engine.feature_room or classes > self.engine.class_room:
-            self.engine = self.engine.enlarged(columns, classes)
+        engine, known = self.engine, self.vocabulary
+        return len(known.columns) <= engine.feature_room and len(known.labels) <= engine.class_room
+
+    def make_room(self) -> None:
+        if not self.has_room:
+            self.engine = self.engine.enlarged(len(self.vocabulary.columns), len(self.vocabulary.labels))
 
     def _at_work(self) -> list[tuple[int, Outside]]:
         engine = self.engine
@@ -55,7 +63,11 @@ class Pool:
         classes = engine.counter("classes")
         for learner, worker in self._at_work() if classes else ():
             opinion = [0.0] * engine.class_room
-            for label, probability in worker.opinion(engine, named).items():
+            try:
+                probabilities = worker.opinion(engine, named)
+            except REFUSALS as error:
+                raise self._refusal(learner, "predict a row", error) from error
+            for label, probability in probabilities.items():
                 if (number := numbers.get(label, classes)) < classes and probability > 0:
                     opinion[number] = min(probability, 1.0)
             total = sum(opinion) or 1.0
@@ -87,11 +99,22 @@ class Pool:
             self._consult(named)
         at_work, labels = self._at_work(), self.vocabulary.labels
         born = lib.adamant_ensemble_learn(engine.handle, engine.row_pointer, number)
+        refusals = []
         for learner, worker in at_work:
-            worker.learn(engine, named, labels[number], labels)
-            self._heed_monitor(learner, labels)
+            try:
+                worker.learn(engine, named, labels[number], labels)
+                self._heed_monitor(learner, labels)
+            except REFUSALS as error:
+                refusals.append((learner, error))
         if born in self.outside:
             self.outside[born].restart(engine, 0, labels)
+        if refusals:
+            learner, cause = refusals[0]
+            raise self._refusal(learner, "learn a row that the other workers have learned", cause) from cause
+
+    def _refusal(self, learner: int, task: str, error: Exception) -> InputError:
+        name, samples = self.engine.plan.learners[learner].name, self.engine.counter("count")
+        return InputError(f"after {samples:,} rows, worker {name} cannot {task}: {error}")
 
     def _heed_monitor(self, learner: int, labels: Sequence[Hashable]) -> None:
         engine = self.engine

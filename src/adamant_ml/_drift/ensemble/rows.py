@@ -1,8 +1,9 @@
 """Many rows and their labels, from an array, a frame, columns or a list to the core's numbers."""
 
+import dataclasses
 import reprlib
 from collections import Counter
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping, Sequence, Set
 from itertools import compress
 from typing import Any, NamedTuple
 
@@ -27,10 +28,18 @@ class Chunk(NamedTuple):
     """The rows as they came, where a worker needs those."""
 
 
-def as_row(row: Any) -> Row | list[Any]:
-    """A dict, or a list where the values have no names."""
+def as_row(row: Any, known: Sequence[Hashable]) -> Row | list[Any]:
+    """A dict, or a list where the values have no names. ``known`` are the features so far."""
     if isinstance(row, dict | list):
         return row
+    if hasattr(row, "_asdict") and (not known or set(row._fields) <= set(known)):
+        return dict(row._asdict())
+    if hasattr(type(row), "__dataclass_fields__"):
+        return {field.name: getattr(row, field.name) for field in dataclasses.fields(row)}
+    if isinstance(row, np.void) and row.dtype.names:
+        return {name: row[name] for name in row.dtype.names}
+    if len(shape := getattr(row, "shape", ())) > 1:
+        raise InputError(f"a row has one dimension, not shape {shape}; predict and partial_fit take rows")
     if hasattr(row, "items"):
         return dict(row.items())
     if isinstance(row, tuple) or np.ndim(row) == 1:
@@ -40,11 +49,11 @@ def as_row(row: Any) -> Row | list[Any]:
 
 def as_labels(labels: Any) -> list[Hashable]:
     if hasattr(labels, "__array__"):
-        array = np.asarray(labels)
+        array = _unmasked(labels)
         if array.ndim == 0 or array.shape[1:] not in ((), (1,)):
             raise InputError(f"y must hold one label for each row, not have shape {array.shape}")
         return _values(array.ravel())
-    if isinstance(labels, str | bytes | Mapping) or not isinstance(labels, Iterable):
+    if isinstance(labels, str | bytes | Mapping | Set) or not isinstance(labels, Iterable):
         raise InputError(f"y must hold one label for each row, not be {reprlib.repr(labels)}")
     return list(labels)
 
@@ -67,7 +76,7 @@ class Rows:
 
     def __init__(self, source: Any, vocabulary: Vocabulary) -> None:
         self._vocabulary = vocabulary
-        self._table = table = _gather(source)
+        self._table = table = _gather(source, vocabulary.names)
         is_nameless = table.names is None and not vocabulary.names
         self._names = names = self._name_values() if table.names is None else table.names
         if names and vocabulary.names and set(names).isdisjoint(vocabulary.names):
@@ -135,7 +144,7 @@ def _merge(is_number: tuple[bool, ...], numbers: Iterable[float], others: Iterab
     return [next(sources[which]) for which in is_number]
 
 
-def _gather(source: Any) -> Table:
+def _gather(source: Any, known: Sequence[Hashable]) -> Table:
     if isinstance(source, Mapping):
         return _from_columns(tuple(source), [_column(name, column) for name, column in source.items()])
     if hasattr(type(source), "collect_schema") and hasattr(type(source), "collect"):
@@ -148,9 +157,9 @@ def _gather(source: Any) -> Table:
     if hasattr(source, "tocsr"):
         return Table(source.shape[0], numbers=source.tocsr()) if source.shape[0] else Table(0)
     if hasattr(source, "__array__"):
-        array = np.ma.filled(source * 1.0, np.nan) if np.ma.isMaskedArray(source) else np.asarray(source)
+        array = _unmasked(source)
         if array.dtype.names:
-            return _gather({name: array[name] for name in array.dtype.names})
+            return _gather({name: source[name] for name in array.dtype.names}, known)
         if array.ndim != 2:
             raise InputError(f"X must have two dimensions, rows and features, not shape {array.shape}")
         if len(array) and array.dtype.kind in NUMBER_KINDS:
@@ -158,12 +167,18 @@ def _gather(source: Any) -> Table:
         source = array.tolist()
     if isinstance(source, str | bytes) or not isinstance(source, Iterable):
         raise InputError(f"X must be a 2-D array, a frame or a list of rows, not {reprlib.repr(source)}")
-    rows = [as_row(row) for row in source]
+    rows = [as_row(row, known) for row in source]
     return Table(len(rows), others=rows)
 
 
+def _unmasked(values: Any) -> NDArray[Any]:
+    """An array in which a masked value is None."""
+    has_gaps = isinstance(values, np.ma.MaskedArray) and not values.dtype.names and np.ma.is_masked(values)
+    return np.asarray(values.tolist(), object) if has_gaps else np.asarray(values)
+
+
 def _column(name: Hashable, values: Any) -> NDArray[Any]:
-    column = np.asarray(values, None if hasattr(type(values), "__array__") else object)
+    column = _unmasked(values) if hasattr(type(values), "__array__") else np.asarray(values, object)
     if column.ndim != 1:
         raise InputError(
             f"column {name!r} must hold one value for each row; for one row, use the _one methods"

@@ -13,6 +13,9 @@ FORMAT = Format("drift ensemble", version=1, limit=1 << 32)
 
 
 def pack(pool: Pool) -> bytes:
+    if not pool.has_room:  # a signal handler has interrupted a call that brings new features or labels
+        pool = pool.copy()
+        pool.make_room()
     engine = pool.engine
     if pool.outside:
         name = engine.plan.learners[min(pool.outside)].name

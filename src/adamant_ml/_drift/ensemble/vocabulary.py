@@ -33,7 +33,11 @@ class CellError(InputError):
 def is_missing(value: object) -> bool:
     if isinstance(value, float | np.floating):
         return math.isnan(value)
-    return value is None or type(value).__name__ in ("NAType", "NaTType")
+    if isinstance(value, np.datetime64 | np.timedelta64):
+        return bool(np.isnat(value))
+    if isinstance(value, Decimal):
+        return value.is_nan()
+    return value is None or type(value).__name__ in ("NAType", "NaTType", "MaskedConstant")
 
 
 class Vocabulary:
@@ -87,9 +91,10 @@ class Vocabulary:
                 return None
             return None if math.isinf(number) else number
         if isinstance(value, Real | Decimal | np.bool_) and not isinstance(value, np.timedelta64):
-            if abs(value) == math.inf or (isinstance(value, int) and value.bit_length() > 1023):
-                raise CellError(f"feature {name!r} is infinite; give a missing value as None or NaN")
-            return float(value)
+            with suppress(OverflowError):
+                if math.isfinite(number := float(value)):
+                    return number
+            raise CellError(f"feature {name!r} is infinite or too large; give a missing value as None or NaN")
         if isinstance(value, bytes | Enum):
             return None
         if self.ignores_objects:
