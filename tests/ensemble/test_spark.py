@@ -146,6 +146,21 @@ def test_costs_are_watched_under_any_column_names(spark):
     assert Level.DRIFT in expected
 
 
+def test_times_keep_their_order_when_the_clocks_go_back(spark):
+    first, errors = 1_698_537_600, [False] * 100 + [True] * 20  # two hours that Berlin both calls 02:00
+    rows = [("a", first + 60 * at, error) for at, error in enumerate(errors)]
+    frame = spark.createDataFrame(rows, ["link", "at", "error"])
+    spark.conf.set("spark.sql.session.timeZone", "Europe/Berlin")
+    try:
+        timed = frame.selectExpr("link", "timestamp_seconds(at) as at", "error")
+        watched = on_spark.monitor_by_key(timed, "link", "at").selectExpr("unix_seconds(at)", "level")
+        found = sorted(map(tuple, watched.collect()))
+    finally:
+        spark.conf.unset("spark.sql.session.timeZone")
+    levels = DriftMonitor().update_many(errors).tolist()
+    assert found == [(row[1], level) for row, level in zip(rows, levels, strict=True)]
+
+
 def test_bad_frames_are_named(spark):
     frame = spark.createDataFrame([("a", 0, 2, [1])], "link string, step long, error long, label array<long>")
     with pytest.raises(AdamantError, match="no column 'time'"):

@@ -151,6 +151,12 @@ def _apply(
     step: Step,
 ) -> DataFrame:
     kept = [*keys, order]
+    # pandas would get local times, of which an hour repeats when the clocks go back.
+    times = [name for name in kept if isinstance(frame.schema[name].dataType, types.TimestampType)]
+    if times:
+        counted = frame.withColumns({name: functions.unix_micros(_column(name)) for name in times})
+        result = _apply(counted, keys, order, inputs, results, start, step)
+        return result.withColumns({name: functions.timestamp_micros(_column(name)) for name in times})
     schema = types.StructType(
         [*(types.StructField(name, frame.schema[name].dataType) for name in kept), *results]
     )
