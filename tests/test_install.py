@@ -19,9 +19,15 @@ runs = am.Measurements.read_csv(files("adamant_ml") / "data" / "dds_cyclone.csv"
 am.Selector.fit(runs).save("link.adamant")
 selector = am.Selector.load("link.adamant")
 print(selector.decide(runs.environments[0]).source.name, selector.export_c("c", name="link").name)
-for extra in ("dds", "river", "spark", "testing"):
+for use in (
+    "from adamant_ml.dds import AdaptiveWriter",
+    "selector.report.plot()",
+    "import adamant_ml.river",
+    "import adamant_ml.spark",
+    "from adamant_ml.testing import environments; environments(selector)",
+):
     try:
-        __import__(f"adamant_ml.{extra}")
+        exec(use)
     except am.AdamantError as error:
         print(error)
 """
@@ -61,6 +67,6 @@ def test_install_fit_and_select(version, source, tmp_path):
     first, *missing = run(tmp_path / ".venv/bin/python", "-c", FIRST_USE, cwd=tmp_path).splitlines()
     assert first == "KNOWN link.h"
     assert [line.rpartition(": ")[2] for line in missing] == [
-        f'pip install "adamant-ml[{extra}]"' for extra in ("dds", "river", "spark", "testing")
+        f'pip install "adamant-ml[{extra}]"' for extra in ("dds", "plot", "river", "spark", "testing")
     ]
     assert "select" in run(tmp_path / ".venv/bin/adamant-ml", "--help", cwd=tmp_path)
