@@ -31,8 +31,11 @@ def peak_megabytes(call: matrix.Call) -> float:
 def cell(case: matrix.Case) -> str:
     peak = peak_megabytes(case.ours)
     times = best_times({"ours": case.ours} | ({"peer": case.peer} if case.peer else {}), seconds=0.4)
-    ratio = f", **{times['peer'] / times['ours']:.1f}x**" if case.peer else ""
-    return f"{case.size}: {duration(times['ours'])}, {peak:.0f} MB{ratio}"
+    text = f"{case.size}: {duration(times['ours'])}, {peak:.0f} MB"
+    if not case.peer:
+        return text
+    ratio = times["peer"] / times["ours"]
+    return f"{text}, **{ratio:.{1 if ratio >= 0.1 else 2}f}x**"
 
 
 def rows(area: str, scales: list[int]) -> Iterator[list[str]]:
