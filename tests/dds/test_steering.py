@@ -64,3 +64,11 @@ def test_a_users_own_limits_stand_even_where_nothing_allowed_fits():
     simulation.set(Link(capacity_kbit=200))
     feed(simulation, 100)
     assert simulation.sender.profile.name == "triple"
+
+
+def test_a_nearly_full_link_does_not_swap_timers_with_the_noise():
+    simulation, _ = steered()
+    simulation.set(Link(loss_pct=5, capacity_kbit=91))
+    feed(simulation, 1400, rate_hz=25)
+    timers = {"lean", "calm", "prompt"}
+    assert sum({switch.former, switch.profile} <= timers for _, switch in simulation.switches) <= 1

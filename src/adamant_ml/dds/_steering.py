@@ -3,6 +3,7 @@
 import logging
 import math
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from functools import cache
 from importlib.resources import as_file, files
 from typing import NamedTuple
@@ -32,6 +33,8 @@ LARGEST_READING = 1e9
 DECISION_US = SECOND // 10
 OBSERVED_US = SECOND
 OBSERVED_SAMPLES = 100
+TIMERS_HELD_US = 60 * SECOND
+"""Profiles that differ only in patience are so close that noise in the loss would swap them every second."""
 SETTLING_US = 5 * SECOND
 """After a switch, the former profile's backlog is not held against the new one for this long."""
 
@@ -53,6 +56,10 @@ def link_cost(mean_latency_ms: float, lost_share: float) -> float:
     return mean_latency_ms * (100 * lost_share + 1)
 
 
+def _differ_in_patience(one: Profile, other: Profile) -> bool:
+    return one != other == replace(one, name=other.name, patience_rtts=other.patience_rtts)
+
+
 class Steering:
     def __init__(
         self,
@@ -70,7 +77,7 @@ class Steering:
         self._given, self._on_switch = selector, on_switch
         self._live: am.AdaptiveSelector | None = None
         self._decision: am.Decision | None = None
-        self._due = self._switched = 0
+        self._due = self._switched = self._timers_held_until = 0
         self._capacity = math.inf
         self._opening: tuple[int, int, int, float] | None = None
         self.pin(pinned)
@@ -115,12 +122,14 @@ class Steering:
         environment, name = sensor.read(now), self.pinned
         if name is None and environment:
             self._observe(sender, environment, now)
-            self._decision = self._decide(environment, sender.profile)
+            self._decision = self._decide(environment, sender.profile, now)
             name = str(self._decision.option)
         if name is None or name == sender.profile.name:
             self._opening = self._opening if environment else None
             return None
         switch = Switch(sender.profile.name, name, environment)
+        if _differ_in_patience(self.profiles[name], sender.profile):
+            self._timers_held_until = now + TIMERS_HELD_US
         sender.profile = self.profiles[name]
         self.switches += 1
         self._switched, self._opening = now, None
@@ -138,7 +147,7 @@ class Steering:
         if self._live is not None and self._live is not self._given:
             self._live.close()
 
-    def _decide(self, environment: Environment, present: Profile) -> "am.Decision":
+    def _decide(self, environment: Environment, present: Profile, now: int) -> "am.Decision":
         """One profile that overfills a link costs more than all others gain, so that is never estimated."""
         choices = self._choices
         if self._is_default and environment.loss_pct < CLEAN_LOSS_PCT:
@@ -148,6 +157,8 @@ class Steering:
         )
         if self._decision is None and present.name in allowed:
             allowed = [present.name]  # So that the first switch too must gain enough.
+        elif present.name in allowed and now < self._timers_held_until:
+            allowed = [name for name in allowed if not _differ_in_patience(self.profiles[name], present)]
         readings = [min(getattr(environment, key), LARGEST_READING) for key in self._features]
         try:
             return self.live.decide(readings, allowed=allowed)
