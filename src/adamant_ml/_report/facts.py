@@ -75,10 +75,8 @@ class Facts:
     """The environments that were cross-validated: all, or a sample of a large table, or none."""
     picks: list[int]
     """For each of ``rows``, what the chosen candidate picked when that environment was held out."""
-    expected_costs: list[float]
-    """For each of ``rows``, what that pick was expected to cost."""
     cost_error: float | None
-    """The median of |expected - measured| / |measured| over those picks."""
+    """The median of |expected cost - measured| / |measured| over those picks."""
     cost_error_p90: float | None
 
     def candidate(self, name: str) -> Candidate:

@@ -140,7 +140,6 @@ def best_fallback(
         folds=folds.count,
         rows=folds.sample.rows.tolist(),
         picks=picks.tolist(),
-        expected_costs=expected.tolist(),
         cost_error=typical_error,
         cost_error_p90=large_error,
     )
