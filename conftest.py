@@ -1,6 +1,7 @@
 """Fixtures for all tests, and the docs' examples as tests."""
 
 import os
+import signal
 from doctest import ELLIPSIS, NORMALIZE_WHITESPACE
 from importlib.resources import files
 from pathlib import Path
@@ -12,6 +13,8 @@ from sybil.parsers import doctest, markdown
 
 # The tests run side by side, so each keeps to one thread.
 os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
+# A shell's background job ignores Ctrl-C, and would pass that on to the programs that tests interrupt.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 settings.register_profile(
     "seeded",

@@ -42,8 +42,6 @@ def test_a_forked_child_selects_and_fits(run):
 @pytest.mark.parametrize("share", [0.0, 0.5])
 def test_ctrl_c_ends_a_fit(start, share):
     child = start(f"""
-        import signal
-        signal.signal(signal.SIGINT, signal.default_int_handler)
         def progress(stage, done):
             if done > {share}:
                 print("fitting")
