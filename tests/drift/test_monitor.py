@@ -1,4 +1,3 @@
-import copy
 import math
 import pickle
 import subprocess
@@ -15,6 +14,7 @@ from river import drift
 
 from adamant_ml import AdamantError, DriftMonitor, Level
 from benchmarks.monitor import CALM, calm_stream, changing_stream, delays, false_alarms, our_alarms
+from tests.duplicates import each_duplicate
 
 STORED = Path(__file__).parents[1] / "stored" / "monitor-1.state"
 RULES = pytest.mark.parametrize("rule", ["sequential", "ddm"])
@@ -189,26 +189,13 @@ def test_bad_settings_are_named(settings):
         DriftMonitor(**settings)
 
 
-def via_file(monitor, folder):
-    monitor.save(folder / "monitor.state")
-    return DriftMonitor.load(folder / "monitor.state")
-
-
-@pytest.mark.parametrize(
-    "clone",
-    [
-        via_file,
-        lambda m, _: pickle.loads(pickle.dumps(m)),
-        lambda m, _: copy.copy(m),
-        lambda m, _: copy.deepcopy(m),
-    ],
-)
+@each_duplicate
 @pytest.mark.parametrize("stop", [0, 7, 1020])
 @RULES
-def test_a_restored_monitor_continues_identically(random, tmp_path, rule, stop, clone):
+def test_a_restored_monitor_continues_identically(random, tmp_path, rule, stop, duplicate):
     outcomes, monitor = changing_stream(random, 0.1, 0.4, 1, 1000), DriftMonitor(rule, 5000)
     monitor.update_many(outcomes[:stop])
-    twin = clone(monitor, tmp_path)
+    twin = duplicate(monitor, tmp_path)
     assert (twin.rule, twin.false_alarm_every, twin.level) == (rule, 5000, monitor.level)
     assert twin.update_many(outcomes[stop:]).tolist() == monitor.update_many(outcomes[stop:]).tolist()
     assert (twin.samples, twin.drift_start) == (monitor.samples, monitor.drift_start)

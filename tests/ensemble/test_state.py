@@ -1,6 +1,5 @@
 """Saving, pickling and copying."""
 
-import copy
 import enum
 import json
 import pickle
@@ -12,25 +11,13 @@ import pytest
 
 from adamant_ml import AdamantError, DriftEnsemble, DriftMonitor
 from adamant_ml._drift.ensemble.saved import FORMAT
+from tests.duplicates import each_duplicate, through_file
 
 STORED = Path(__file__).parents[1] / "stored"
 Colour = enum.Enum("Colour", "RED GREEN BLUE")
 
 
-def through_file(ensemble, folder):
-    ensemble.save(folder / "state")
-    return DriftEnsemble.load(folder / "state")
-
-
-@pytest.mark.parametrize(
-    "duplicate",
-    [
-        through_file,
-        lambda ensemble, _: pickle.loads(pickle.dumps(ensemble)),
-        lambda ensemble, _: copy.copy(ensemble),
-        lambda ensemble, _: copy.deepcopy(ensemble),
-    ],
-)
+@each_duplicate
 @pytest.mark.parametrize("stop", [0, 1, 700])
 def test_a_duplicate_goes_on_the_same_with_labels_outstanding(make, untidy, tmp_path, duplicate, stop):
     rows, labels = untidy
