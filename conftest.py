@@ -56,9 +56,5 @@ pages = Sybil(
     patterns=["*.md"],
     fixtures=["_page_folder"],
 )
-docstrings = Sybil(
-    [doctest.DocTestParser(FLAGS)],
-    patterns=["src/adamant_ml/*.py", "src/adamant_ml/*/*.py"],
-    fixtures=["_page_folder"],
-)
+docstrings = Sybil([doctest.DocTestParser(FLAGS)], path="src", patterns=["*.py"], fixtures=["_page_folder"])
 pytest_collect_file = (pages + docstrings).pytest()
