@@ -202,9 +202,7 @@ def test_a_plot_follows_the_error_rate_in_fixed_memory():
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
 def test_an_open_pipe_is_reported_on_at_once_and_a_stop_saves(tmp_path, stop):
-    start = (
-        "import signal as s; s.signal(s.SIGINT, s.default_int_handler); import adamant_ml.cli as c; c.main()"
-    )
+    start = "import adamant_ml.cli as c; c.main()"
     words = [sys.executable, "-c", start, "monitor", "--state", tmp_path / "state"]
     with subprocess.Popen(words, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
         process.stdin.write("0\n" * 1000 + "1\n" * 8)
